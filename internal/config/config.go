@@ -1,0 +1,173 @@
+// Package config reads and validates the YAML description of a job.
+//
+// Values come from the defaults, the file, ETASTREAM_* variables and
+// command-line flags, each overruling the one before. A Config returned by
+// Load or Parse is valid and has its defaults filled in.
+package config
+
+import "time"
+
+// Message formats.
+const (
+	Arrow = "arrow"
+	JSON  = "json"
+)
+
+// What the job does when its next input offset has been deleted.
+const (
+	Fail     = "fail"
+	Earliest = "earliest"
+)
+
+// SASL mechanisms.
+const (
+	Plain       = "plain"
+	ScramSHA256 = "scram-sha-256"
+	ScramSHA512 = "scram-sha-512"
+)
+
+// Auto leaves the task or the loss to be settled from the data.
+const Auto = "auto"
+
+// Tasks.
+const (
+	Regression     = "regression"
+	Classification = "classification"
+)
+
+// Orders of day and month in a date such as 01/02/2024.
+const (
+	DMY = "dmy"
+	MDY = "mdy"
+)
+
+// Kernel types.
+const (
+	Gaussian   = "gaussian"
+	Laplacian  = "laplacian"
+	Matern     = "matern"
+	Polynomial = "polynomial"
+	Linear     = "linear"
+)
+
+// Kernel approximations.
+const (
+	Nystrom = "nystrom"
+	RFF     = "rff"
+)
+
+// Losses.
+const (
+	Squared  = "squared"
+	Huber    = "huber"
+	Logistic = "logistic"
+	Hinge    = "hinge"
+)
+
+// Penalties.
+const (
+	Group = "group"
+	Trace = "trace"
+)
+
+// Limits on the size of a model.
+const (
+	MaxKernels   = 2048
+	MaxLandmarks = 4096   // features of one Nyström kernel
+	MaxFeatures  = 262144 // features of all kernels together
+)
+
+// Config describes one job.
+type Config struct {
+	Name    string
+	Kafka   Kafka
+	Data    Data
+	Kernels []Kernel // nil: chosen from the data
+	MKL     MKL
+	Publish Publish
+	Score   Score
+	HTTP    HTTP
+}
+
+// Kafka names the cluster and the job's topics.
+type Kafka struct {
+	Brokers                []string
+	Input, Format, Group   string
+	CreateTopics           bool
+	Models, State, Rejects string
+	SessionTimeout         time.Duration
+	OnLostOffset           string  // Fail or Earliest
+	MaxRejectShare         float64 // of recent input, in (0, 1]; 1 never stops the job
+	TLS                    TLS
+	SASL                   SASL
+}
+
+// TLS secures the connections to the brokers.
+type TLS struct {
+	Enabled                               bool
+	CAFile, CertFile, KeyFile, ServerName string
+}
+
+// SASL authenticates to the brokers. It holds no secret, so a Config is safe to log.
+type SASL struct {
+	Mechanism              string // "" (off), Plain, ScramSHA256 or ScramSHA512
+	Username, PasswordFile string
+}
+
+// Data says what the input's columns mean.
+type Data struct {
+	Labels                    []string // several only for regression
+	Task                      string   // Auto, Regression or Classification
+	Classes                   []string
+	ClassWeights              []float64 // nil, or parallel to Classes
+	Balanced                  bool      // weigh classes by inverse frequency
+	Features                  []string  // nil: every other column
+	Weight                    string
+	Ignore, Categorical, Text []string
+	Warmup                    int
+	Decimal                   string // "" (detect), "." or ","
+	DateOrder                 string // "" (detect), DMY or MDY
+}
+
+// Kernel is one base kernel. Fields that its type does not use are zero.
+type Kernel struct {
+	Name, Type string
+	Columns    []string // nil: all features
+	Bandwidth  float64  // 0: the median distance
+	Degree     int      // Polynomial only
+	Nu         float64  // Matern only
+	Approx     string   // Nystrom or RFF; "" for Linear
+	Features   int      // 0 for Linear
+	Requires   []string // kernels that must be active for this one to be
+}
+
+// MKL sets the objective and the learner.
+type MKL struct {
+	Loss     string
+	Huber    float64 // threshold of the Huber loss
+	Lambda   float64 // 0: auto
+	Norm     float64 // at least 1; may be +Inf
+	Penalty  string  // Group or Trace
+	HalfLife float64 // rows; 0: auto; +Inf: none
+	Batch    int     // 0: auto
+}
+
+// Publish sets when models go out.
+type Publish struct {
+	Every   time.Duration
+	History int // earlier models kept for rollback
+	Gate    bool
+}
+
+// Score configures the score command.
+type Score struct {
+	Input, Output, Format, Group string
+	Keep                         []string // columns passed through
+}
+
+// HTTP configures the status server, which is off unless Listen is set.
+type HTTP struct {
+	Listen    string
+	Predict   bool
+	TokenFile string
+}
