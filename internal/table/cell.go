@@ -1,0 +1,106 @@
+// Package table turns Kafka messages and data files into plain Go columns.
+//
+// It reports what the input holds and judges little: whether a cell suits a
+// model's column is for the caller to say.
+package table
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Kind is the type of one cell.
+type Kind uint8
+
+// The kinds of cell. Null and NaN are both Missing; ±Inf is a Number.
+const (
+	Missing Kind = iota
+	Number
+	Bool
+	Time
+	String
+	Vector
+	Other
+)
+
+// String names the kind for messages.
+func (k Kind) String() string {
+	return [...]string{"missing", "number", "boolean", "time", "string", "vector", "other"}[min(k, Other)]
+}
+
+// Cell is one value.
+type Cell struct {
+	Kind Kind
+	// Num is the value of a Number and 0 or 1 for a Bool. For a Time it is the
+	// wall clock in the value's own zone, as Unix seconds, so that the time of
+	// day is the local one.
+	Num float64
+	// Str is the text of a String and the type's name for Other. For a Number
+	// or Bool it is the spelling in a CSV file, or the exact digits of an
+	// integer beyond 2^53, or empty.
+	Str string
+	// Vec is the value of a Vector, with NaN for null elements. It is shared
+	// with the column and must not be changed.
+	Vec []float64
+}
+
+// maxExactInt is the largest magnitude up to which float64 holds every integer.
+const maxExactInt = 1 << 53
+
+// Text returns the cell's own spelling if it is known, and otherwise a
+// canonical one: the shortest number, true or false, or RFC 3339.
+func (c Cell) Text() string {
+	if c.Str != "" {
+		return c.Str
+	}
+	switch c.Kind {
+	case Number:
+		return formatNumber(c.Num)
+	case Bool:
+		return strconv.FormatBool(c.Num != 0)
+	case Time:
+		return timeOf(c.Num).Format(time.RFC3339Nano)
+	case Vector:
+		parts := make([]string, len(c.Vec))
+		for i, v := range c.Vec {
+			parts[i] = formatNumber(v)
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	default:
+		return ""
+	}
+}
+
+// formatNumber writes whole numbers without an exponent, so that a category
+// code has the same text whether it came as an integer, a float or a string.
+func formatNumber(v float64) string {
+	if v == 0 {
+		return "0"
+	}
+	if a := math.Abs(v); a >= 1e-6 && a < 1e21 {
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	return strconv.FormatFloat(v, 'g', -1, 64)
+}
+
+// timeOf rounds to microseconds, which is about what float64 seconds resolve.
+func timeOf(seconds float64) time.Time {
+	whole := math.Floor(seconds)
+	return time.Unix(int64(whole), int64(math.Round((seconds-whole)*1e6))*1e3).UTC()
+}
+
+func numberCell(v float64) Cell {
+	if math.IsNaN(v) {
+		return Cell{}
+	}
+	return Cell{Kind: Number, Num: v}
+}
+
+func boolCell(v bool) Cell {
+	if v {
+		return Cell{Kind: Bool, Num: 1}
+	}
+	return Cell{Kind: Bool}
+}

@@ -1,0 +1,18 @@
+package table
+
+// Options says which columns to read and settles what a CSV file leaves open.
+type Options struct {
+	// Use reports whether a column is wanted; nil wants all. It gets the name
+	// as the input spells it. Other columns are skipped whatever their type,
+	// and their odd cells and repeated names are no error.
+	Use func(name string) bool
+	// Text lists CSV columns to be read as strings whatever they look like.
+	Text []string
+	// Decimal is the decimal mark of CSV numbers: ".", "," or "" to detect it.
+	Decimal string
+	// DateOrder is the order of CSV dates such as 01/02/2024: "dmy", "mdy" or
+	// "" to detect it.
+	DateOrder string
+}
+
+func (o Options) uses(name string) bool { return o.Use == nil || o.Use(name) }
