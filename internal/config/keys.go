@@ -1,0 +1,116 @@
+package config
+
+import (
+	"math"
+	"time"
+)
+
+// A key is one setting: its dotted path, its default as a user would write it
+// ("" for none, or one that depends on other keys), and how to store it.
+type key struct {
+	path, def string
+	store     func(value) error
+}
+
+// into makes a key's store function from a field and the parser of its values.
+func into[T any](field *T, parse func(value) (T, error)) func(value) error {
+	return func(v value) error {
+		x, err := parse(v)
+		if err == nil {
+			*field = x
+		}
+		return err
+	}
+}
+
+// jobKeys lists every key of a job, bound to the fields of c. The file's
+// grammar, the defaults, the variables' names and the suggestions for misspelt
+// keys all derive from it.
+func jobKeys(c *Config) []key {
+	k, d, m := &c.Kafka, &c.Data, &c.MKL
+	inf := math.Inf(1)
+	auto := words{Auto: 0}
+	return []key{
+		{"name", "", into(&c.Name, kafkaName(maxTopicLength-len(".requests")))},
+
+		{"kafka.brokers", "", into(&k.Brokers, brokers)},
+		{"kafka.input", "", into(&k.Input, topic)},
+		{"kafka.format", Arrow, into(&k.Format, oneOf(Arrow, JSON))},
+		{"kafka.group", "", into(&k.Group, text)},
+		{"kafka.create_topics", "true", into(&k.CreateTopics, boolean)},
+		{"kafka.models", "", into(&k.Models, topic)},
+		{"kafka.state", "", into(&k.State, topic)},
+		{"kafka.rejects", "", into(&k.Rejects, topic)},
+		{"kafka.session_timeout", "6s", into(&k.SessionTimeout, duration(100*time.Millisecond, time.Hour))},
+		{"kafka.on_lost_offset", Fail, into(&k.OnLostOffset, oneOf(Fail, Earliest))},
+		{"kafka.max_reject_share", "0.5", into(&k.MaxRejectShare, share)},
+		{"kafka.tls.enabled", "", into(&k.TLS.Enabled, boolean)},
+		{"kafka.tls.ca_file", "", into(&k.TLS.CAFile, text)},
+		{"kafka.tls.cert_file", "", into(&k.TLS.CertFile, text)},
+		{"kafka.tls.key_file", "", into(&k.TLS.KeyFile, text)},
+		{"kafka.tls.server_name", "", into(&k.TLS.ServerName, text)},
+		{"kafka.sasl.mechanism", "", into(&k.SASL.Mechanism, oneOf(Plain, ScramSHA256, ScramSHA512))},
+		{"kafka.sasl.username", "", into(&k.SASL.Username, text)},
+		{"kafka.sasl.password_file", "", into(&k.SASL.PasswordFile, text)},
+
+		{"data.label", "", into(&d.Labels, someNames)},
+		{"data.task", Auto, into(&d.Task, oneOf(Auto, Regression, Classification))},
+		{"data.classes", "", into(&d.Classes, classes)},
+		{"data.class_weights", "", d.storeClassWeights},
+		{"data.features", "", into(&d.Features, someNames)},
+		{"data.weight", "", into(&d.Weight, text)},
+		{"data.ignore", "", into(&d.Ignore, names)},
+		{"data.categorical", "", into(&d.Categorical, names)},
+		{"data.text", "", into(&d.Text, names)},
+		{"data.warmup", "4096", into(&d.Warmup, whole(2, 65536, nil))},
+		{"data.decimal", "", into(&d.Decimal, oneOf(".", ","))},
+		{"data.date_order", "", into(&d.DateOrder, oneOf(DMY, MDY))},
+
+		{"kernels", Auto, kernelList},
+
+		{"mkl.loss", Auto, into(&m.Loss, oneOf(Auto, Squared, Huber, Logistic, Hinge))},
+		{"mkl.huber_threshold", "1.345", into(&m.Huber, positive(nil))},
+		{"mkl.lambda", Auto, into(&m.Lambda, positive(auto))},
+		{"mkl.norm", "1", into(&m.Norm, atLeastOne(words{"inf": inf}))},
+		{"mkl.penalty", Group, into(&m.Penalty, oneOf(Group, Trace))},
+		{"mkl.half_life", Auto, into(&m.HalfLife, atLeastOne(words{Auto: 0, "none": inf}))},
+		{"mkl.batch", Auto, into(&m.Batch, whole(1, 65536, auto))},
+
+		{"publish.every", "5s", into(&c.Publish.Every, duration(10*time.Millisecond, math.MaxInt64))},
+		{"publish.history", "16", into(&c.Publish.History, whole(1, 256, nil))},
+		{"publish.gate", "true", into(&c.Publish.Gate, boolean)},
+
+		{"score.input", "", into(&c.Score.Input, topic)},
+		{"score.output", "", into(&c.Score.Output, topic)},
+		{"score.format", "", into(&c.Score.Format, oneOf(Arrow, JSON))},
+		{"score.group", "", into(&c.Score.Group, text)},
+		{"score.keep", "", into(&c.Score.Keep, names)},
+
+		{"http.listen", "", into(&c.HTTP.Listen, listenAddress)},
+		{"http.predict", "false", into(&c.HTTP.Predict, boolean)},
+		{"http.token_file", "", into(&c.HTTP.TokenFile, text)},
+	}
+}
+
+// kernelKeys lists the keys of one entry of kernels, each path after prefix.
+func kernelKeys(prefix string, k *Kernel) []key {
+	return []key{
+		{prefix + "name", "", into(&k.Name, text)},
+		{prefix + "type", "", into(&k.Type, oneOf(Gaussian, Laplacian, Matern, Polynomial, Linear))},
+		{prefix + "columns", "", into(&k.Columns, someNames)},
+		{prefix + "bandwidth", Auto, into(&k.Bandwidth, positive(words{Auto: 0}))},
+		{prefix + "degree", "2", into(&k.Degree, whole(1, 10, nil))},
+		{prefix + "nu", "1.5", into(&k.Nu, smoothness)},
+		{prefix + "approx", Nystrom, into(&k.Approx, oneOf(Nystrom, RFF))},
+		{prefix + "features", "256", into(&k.Features, whole(1, MaxFeatures, nil))},
+		{prefix + "requires", "", into(&k.Requires, names)},
+	}
+}
+
+// Secrets have a variable and a *_file key, but no key of their own.
+const (
+	passwordPath = "kafka.sasl.password"
+	tokenPath    = "http.token"
+)
+
+func isSecret(path string) bool { return path == passwordPath || path == tokenPath }

@@ -1,0 +1,207 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
+)
+
+// Need is a set of keys that a command cannot do without.
+type Need int
+
+// What a command may need.
+const (
+	NeedLabel Need = 1 << iota // data.label
+	NeedKafka                  // kafka.brokers, and name or the job's three topics
+	NeedInput                  // kafka.input
+	NeedScore                  // name, or score.input, score.output and score.group
+)
+
+// Options are what a command adds to the file and the environment.
+type Options struct {
+	Need Need
+	Log  *slog.Logger // gets overrides and warnings; nil discards them
+
+	Label, Task string   // --label and --task, which overrule data.label and data.task
+	Ignore      []string // --ignore, which adds to data.ignore
+}
+
+// maxFileSize stops a data file given by mistake from being read whole.
+const maxFileSize = 32 << 20
+
+// Load reads the config at path, or with an empty path only the defaults, the
+// environment and o. It opens no file that the config names. Any error is an *Error.
+func Load(path string, o Options) (*Config, error) {
+	if path == "" {
+		return Parse("config", nil, o)
+	}
+	data, err := readFile(path)
+	if err != nil {
+		if pe, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pe.Err
+		}
+		return nil, &Error{[]Problem{{Source: path, Cause: "cannot read the config: " + err.Error()}}}
+	}
+	return Parse(path, data, o)
+}
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("larger than %d MiB", maxFileSize>>20)
+	}
+	return data, err
+}
+
+// Parse is Load for a config in memory; name stands for the file in problems.
+func Parse(name string, data []byte, o Options) (*Config, error) {
+	l := &loader{
+		file:     name,
+		log:      cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		given:    map[string]origin{},
+		rejected: map[string]bool{},
+		lines:    map[string]int{},
+		expanded: map[*yaml.Node][]pair{},
+	}
+	if root, ok := l.document(data); ok {
+		l.read(root, o)
+		l.fillDefaults()
+		l.validate(o.Need)
+	}
+	if len(l.problems) == 0 {
+		return &l.Config, nil
+	}
+	slices.SortStableFunc(l.problems, func(a, b Problem) int { return a.Line - b.Line })
+	return nil, &Error{l.problems}
+}
+
+// A loader builds a Config and gathers its problems. Its maps are by key path.
+type loader struct {
+	Config
+	file     string
+	log      *slog.Logger
+	problems []Problem
+	given    map[string]origin // where each valid value other than a default came from
+	rejected map[string]bool   // keys whose value is unusable, and already reported
+	lines    map[string]int    // where keys and sections stand in the file
+	expanded map[*yaml.Node][]pair
+}
+
+// read has viper lay the flags over the environment over the file, and stores
+// the outcome. viper sees the table's paths only: it lower-cases map keys and
+// splits them at dots, so no name of the user's may become one.
+func (l *loader) read(root *yaml.Node, o Options) {
+	keys := jobKeys(&l.Config)
+	file := map[string]any{}
+	if root != nil {
+		l.collect(file, root, "", keys)
+	}
+	v := viper.New()
+	_ = v.MergeConfigMap(file) // never fails
+	l.bindEnv(v, keys)
+	if o.Label != "" {
+		v.Set("data.label", value{literal(o.Label), origin{source: "--label"}})
+	}
+	if o.Task != "" {
+		v.Set("data.task", value{literal(o.Task), origin{source: "--task"}})
+	}
+	for _, k := range keys {
+		l.store(k, v.Get(k.path))
+	}
+	if list, ok := v.Get("kernels").(value); ok && l.has("kernels") {
+		l.readKernels(list.Content)
+	}
+	for _, column := range o.Ignore {
+		if !slices.Contains(l.Data.Ignore, column) {
+			l.Data.Ignore = append(l.Data.Ignore, column)
+			l.given["data.ignore"] = cmp.Or(l.given["data.ignore"], origin{source: "--ignore"})
+		}
+	}
+}
+
+// store sets a key to its default, and then to setting: nil, a value, or the
+// string in the key's variable.
+func (l *loader) store(k key, setting any) {
+	if k.def != "" {
+		if err := k.store(value{Node: literal(k.def)}); err != nil {
+			panic(fmt.Sprintf("config: default of %s: %v", k.path, err))
+		}
+	}
+	if s, ok := setting.(string); ok {
+		setting = value{&yaml.Node{Kind: yaml.ScalarNode, Value: s}, origin{source: envName(k.path)}}
+	}
+	v, ok := setting.(value)
+	if !ok {
+		return
+	}
+	if strings.HasPrefix(v.Tag, "!") && !strings.HasPrefix(v.Tag, "!!") {
+		l.reject(v.origin, k.path, "YAML tags are not supported; quote a value that starts with !")
+	} else if err := k.store(v); err != nil {
+		l.reject(v.origin, k.path, err.Error())
+	} else {
+		l.given[k.path] = v.origin
+	}
+}
+
+// fillDefaults sets the defaults that depend on other keys.
+func (l *loader) fillDefaults() {
+	k, s := &l.Kafka, &l.Score
+	if l.Name != "" {
+		for suffix, field := range map[string]*string{
+			"": &k.Group, ".models": &k.Models, ".state": &k.State, ".rejects": &k.Rejects,
+			".requests": &s.Input, ".scores": &s.Output, ".score": &s.Group,
+		} {
+			*field = cmp.Or(*field, l.Name+suffix)
+		}
+	}
+	k.Group = cmp.Or(k.Group, k.State)
+	s.Format = cmp.Or(s.Format, k.Format)
+	if !l.has("kafka.tls.enabled") {
+		k.TLS.Enabled = k.TLS != TLS{}
+	}
+}
+
+// has reports whether the user gave a key a valid value.
+func (l *loader) has(path string) bool {
+	_, ok := l.given[path]
+	return ok
+}
+
+func (l *loader) report(at origin, path, cause string) {
+	l.problems = append(l.problems, Problem{at.source, at.line, path, cause})
+}
+
+func (l *loader) reportLine(line int, cause string) { l.report(origin{l.file, line}, "", cause) }
+
+// reject reports an unusable value, and keeps later checks quiet about its key.
+func (l *loader) reject(at origin, path, cause string) {
+	l.rejected[path] = true
+	l.report(at, path, cause)
+}
+
+// problem reports a key where it was set or, if it was not, at its section.
+func (l *loader) problem(path, format string, args ...any) {
+	if l.rejected[path] {
+		return
+	}
+	at, ok := l.given[path]
+	for p := path; !ok; p = p[:max(strings.LastIndex(p, "."), 0)] {
+		at = origin{l.file, l.lines[p]}
+		ok = at.line > 0 || p == ""
+	}
+	l.report(at, path, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,131 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+var (
+	lineEnd         = regexp.MustCompile(`\r*\n|\r`)
+	quotedOrComment = regexp.MustCompile(`"(\\.|[^"\\])*"|'[^']*'|(^|[ \t])#.*`)
+	controlChar     = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x{9f}]`)
+	oddSpace        = regexp.MustCompile(`[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}\x{feff}]`)
+	smartQuote      = regexp.MustCompile(`(^|[:,\[{]|^\s*-)\s*[“”„‘’‚«»]`)
+	smartDash       = regexp.MustCompile(`^\s*[–—•]\s`)
+	tabIndent       = regexp.MustCompile(`^[ -]*\t`)
+	yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+)
+
+// document parses the file into a tree, which is nil for an empty file. It
+// reports false if the file is too damaged for its keys to be checked.
+func (l *loader) document(data []byte) (*yaml.Node, bool) {
+	lines, ok := l.decodeLines(data)
+	if !ok || !l.checkCharacters(lines) {
+		return nil, false
+	}
+	docs, err := parseLines(lines)
+	if err != nil {
+		l.syntaxError(lines, err)
+		return nil, false
+	}
+	if len(docs) == 0 {
+		return nil, true
+	}
+	if len(docs) > 1 {
+		l.reportLine(docs[1].Line, "a second YAML document starts here; a file describes one job")
+	}
+	return docs[0], true
+}
+
+// decodeLines converts UTF-8, UTF-16 with a byte order mark or Windows-1252,
+// with any kind of line end, to lines of UTF-8.
+func (l *loader) decodeLines(data []byte) ([]string, bool) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || bytes.IndexByte(data, 0) >= 0 {
+		l.reportLine(0, "not a text file in a known encoding; save it as UTF-8")
+		return nil, false
+	}
+	lines := lineEnd.Split(string(data), -1)
+	for i, line := range lines {
+		if !utf8.ValidString(line) {
+			l.log.Warn("config line is not UTF-8; reading it as Windows-1252", "file", l.file, "line", i+1)
+			lines[i], _ = charmap.Windows1252.NewDecoder().String(line) // every byte decodes
+		}
+		// YAML refuses a leading tab even where the line holds nothing.
+		if rest := strings.TrimSpace(line); rest == "" || rest[0] == '#' {
+			lines[i] = ""
+		}
+	}
+	return lines, true
+}
+
+// checkCharacters finds what word processors and web pages leave in pasted
+// text. YAML would take most of it, silently, for part of a name.
+func (l *loader) checkCharacters(lines []string) bool {
+	before := len(l.problems)
+	for i, line := range lines {
+		bare := quotedOrComment.ReplaceAllString(line, "_")
+		if c := controlChar.FindString(line); c != "" {
+			l.reportLine(i+1, fmt.Sprintf("control character %U; remove it", []rune(c)[0]))
+		}
+		if c := oddSpace.FindString(bare); c != "" {
+			l.reportLine(i+1, fmt.Sprintf("non-breaking or invisible space %U; use an ordinary space, or quote the name that holds it", []rune(c)[0]))
+		}
+		if smartQuote.MatchString(bare) {
+			l.reportLine(i+1, `typographic quotes; YAML needs straight ones (" or ')`)
+		}
+		if smartDash.MatchString(bare) {
+			l.reportLine(i+1, "typographic dash or bullet; a list entry starts with a hyphen (-)")
+		}
+	}
+	return len(l.problems) == before
+}
+
+// parseLines returns the documents that are not empty.
+func parseLines(lines []string) ([]*yaml.Node, error) {
+	var docs []*yaml.Node
+	dec := yaml.NewDecoder(strings.NewReader(strings.Join(lines, "\n") + "\n"))
+	for {
+		var doc yaml.Node
+		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
+			return docs, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if len(doc.Content) > 0 && !isUnset(doc.Content[0]) {
+			docs = append(docs, doc.Content[0])
+		}
+	}
+}
+
+// syntaxError reports err at the first line that brings it about. The parser's
+// own number is often that of the enclosing block, one short, or absent.
+func (l *loader) syntaxError(lines []string, err error) {
+	at := sort.Search(len(lines)-1, func(i int) bool {
+		_, e := parseLines(lines[:i+1])
+		return e != nil && e.Error() == err.Error()
+	})
+	cause := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
+	switch {
+	case tabIndent.MatchString(lines[at]):
+		cause = "a tab in the indentation; indent with spaces"
+	case strings.Contains(cause, "anchor"): // the parser would quote the value, which may be a password
+		cause = "a value that starts with * must name an anchor; quote it if it is text"
+	case strings.Contains(cause, "escape"), strings.Contains(cause, "hexdecimal"):
+		cause = "a backslash in double quotes starts an escape; use single quotes"
+	default:
+		cause += "; check the indentation, brackets, quotes and the space after each colon, here and just above"
+	}
+	l.reportLine(at+1, "invalid YAML: "+cause)
+}
