@@ -1,0 +1,175 @@
+package approx
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// Block is a map together with the part of an input row that it reads.
+type Block struct {
+	Map     *Map
+	Columns []int // nil for all
+	// Projection, len(Columns) × Map.Dim, multiplies the columns from the right.
+	// It is empty for the identity.
+	Projection []float32
+}
+
+// Bank computes the raw features of many maps side by side. Blocks that have the
+// same columns and landmarks share one distance computation.
+//
+// With u = Fold(v), the score v·φ(x) is u·(ψ(x) − Mean), and the gradient
+// Σ r_i φ(x_i) is Unfold(Σ r_i (ψ(x_i) − Mean)). So a row costs O(d), and the
+// whitening is paid for once per batch.
+type Bank struct {
+	inputs, width, rank int
+	spans               []span
+	families            []*family
+}
+
+// span places one block among the raw features and among the whitened ones.
+type span struct {
+	m          *Map
+	raw, white int
+}
+
+// family is the blocks that are functions of one matrix of distances or products.
+type family struct {
+	Block
+	measure measure
+	points  simd.Matrix // landmarks, or frequencies in turns, one to a column
+	members []int
+}
+
+type measure int
+
+const (
+	none measure = iota
+	squared
+	absolute
+	product
+)
+
+const cacheLine = 16 // in float32s
+
+// NewBank lays out blocks that read rows of the given length.
+func NewBank(inputs int, blocks []Block) (*Bank, error) {
+	b := &Bank{inputs: inputs}
+	for i, block := range blocks {
+		if err := block.validate(inputs); err != nil {
+			return nil, fmt.Errorf("block %d: %w", i, err)
+		}
+		width := block.Map.width()
+		if width >= 2*cacheLine {
+			b.width = roundUp(b.width)
+		}
+		b.spans = append(b.spans, span{block.Map, b.width, b.rank})
+		b.width += width
+		b.rank += block.Map.Rank
+		if width > 0 {
+			f := b.familyOf(block)
+			f.members = append(f.members, i)
+		}
+	}
+	// Rows that lie a power of two apart compete for the same cache sets.
+	if b.width = roundUp(b.width); b.width%256 == 0 {
+		b.width += cacheLine
+	}
+	return b, nil
+}
+
+func roundUp(n int) int { return (n + cacheLine - 1) / cacheLine * cacheLine }
+
+func (block Block) validate(inputs int) error {
+	if err := block.Map.validate(); err != nil {
+		return err
+	}
+	columns := inputs
+	if block.Columns != nil {
+		columns = len(block.Columns)
+	}
+	for _, c := range block.Columns {
+		if c < 0 || c >= inputs {
+			return fmt.Errorf("column %d is outside a row of %d", c, inputs)
+		}
+	}
+	if n := len(block.Projection); n == 0 && columns != block.Map.Dim || n > 0 && (n != columns*block.Map.Dim || block.Map.Dim > columns) {
+		return fmt.Errorf("%d columns and a projection of %d values do not fit a map of %d inputs", columns, n, block.Map.Dim)
+	}
+	return nil
+}
+
+func (m *Map) measure() measure {
+	switch t := m.Kernel.Type; {
+	case len(m.Frequencies) > 0:
+		return product
+	case len(m.Landmarks) == 0 || t == Custom:
+		return none
+	case t == Gaussian || t == Matern:
+		return squared
+	case t == Laplacian:
+		return absolute
+	}
+	return product
+}
+
+func (b *Bank) familyOf(block Block) *family {
+	m := block.Map
+	for _, f := range b.families {
+		if f.measure == m.measure() && slices.Equal(f.Columns, block.Columns) && slices.Equal(f.Projection, block.Projection) &&
+			slices.Equal(f.Map.Landmarks, m.Landmarks) && slices.Equal(f.Map.Frequencies, m.Frequencies) {
+			return f
+		}
+	}
+	f := &family{Block: block, measure: m.measure()}
+	if len(m.Frequencies) > 0 {
+		f.points = simd.Wrap(len(m.Frequencies)/m.Dim, m.Dim, m.Frequencies).Transposed()
+		scaleInto(f.points, f.points, 1/(2*math.Pi))
+	} else if f.measure != none {
+		f.points = simd.Wrap(m.width(), m.Dim, m.Landmarks).Transposed()
+	}
+	b.families = append(b.families, f)
+	return f
+}
+
+// Width is the length of a row of raw features, padding included.
+func (b *Bank) Width() int { return b.width }
+
+// Rank is the length of all the blocks' φ together.
+func (b *Bank) Rank() int { return b.rank }
+
+// Span returns where block j lies in a row of raw features.
+func (b *Bank) Span(j int) (lo, hi int) {
+	s := b.spans[j]
+	return s.raw, s.raw + s.m.width()
+}
+
+// Mean returns the blocks' means, laid out like a row of raw features.
+func (b *Bank) Mean() []float32 {
+	mean := make([]float32, b.width)
+	for _, s := range b.spans {
+		copy(mean[s.raw:], s.m.Mean)
+	}
+	return mean
+}
+
+// Fold turns weights on φ into weights on the raw features. Both slices hold the
+// given number of rows, which may be longer than needed; the rest is left alone.
+func (b *Bank) Fold(raw, v []float32, rows int) {
+	b.eachBlock(raw, v, rows, (*Map).fold)
+}
+
+// Unfold turns sums of centred raw features into sums of φ. It is the transpose
+// of [Bank.Fold].
+func (b *Bank) Unfold(v, raw []float32, rows int) {
+	b.eachBlock(raw, v, rows, func(m *Map, raw, v simd.Matrix) { m.unfold(v, raw) })
+}
+
+func (b *Bank) eachBlock(raw, v []float32, rows int, do func(m *Map, raw, v simd.Matrix)) {
+	r, w := simd.Wrap(rows, len(raw)/rows, raw), simd.Wrap(rows, len(v)/rows, v)
+	for j, s := range b.spans {
+		do(s.m, r.ColRange(b.Span(j)), w.ColRange(s.white, s.white+s.m.Rank))
+	}
+}

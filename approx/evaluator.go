@@ -1,0 +1,123 @@
+package approx
+
+import (
+	"slices"
+
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// Evaluator computes a bank's raw features. It owns scratch memory, so each
+// goroutine needs its own.
+type Evaluator struct {
+	bank                          *Bank
+	gathered, projected, measured []float32
+}
+
+// tileRows keeps a tile's distances in the first-level cache.
+const tileRows = 24
+
+// NewEvaluator returns an evaluator, which allocates nothing afterwards.
+func (b *Bank) NewEvaluator() *Evaluator {
+	var columns, points int
+	for _, f := range b.families {
+		columns = max(columns, len(f.Columns), f.Map.Dim)
+		points = max(points, f.points.Cols)
+	}
+	return &Evaluator{
+		bank:      b,
+		gathered:  make([]float32, tileRows*columns),
+		projected: make([]float32, tileRows*columns),
+		measured:  simd.New(tileRows, points).Data,
+	}
+}
+
+// Raw writes a row of [Bank.Width] raw features to dst for each row of x. It
+// leaves alone the padding, and every block j with skip[j] set; skip may be nil.
+func (e *Evaluator) Raw(dst, x []float32, skip []bool) {
+	b := e.bank
+	if len(b.families) == 0 {
+		return
+	}
+	in := simd.Wrap(len(x)/b.inputs, b.inputs, x)
+	out := simd.Wrap(in.Rows, b.width, dst)
+	wanted := func(j int) bool { return skip == nil || !skip[j] }
+	for lo := 0; lo < in.Rows; lo += tileRows {
+		hi := min(lo+tileRows, in.Rows)
+		for _, f := range b.families {
+			if !slices.ContainsFunc(f.members, wanted) {
+				continue
+			}
+			measured := e.measure(f, in.RowRange(lo, hi))
+			for _, j := range f.members {
+				if wanted(j) {
+					b.spans[j].m.finish(out.RowRange(lo, hi).ColRange(b.Span(j)), measured)
+				}
+			}
+		}
+	}
+}
+
+// measure returns what a family's raw features are functions of.
+func (e *Evaluator) measure(f *family, x simd.Matrix) simd.Matrix {
+	if f.Columns != nil {
+		gathered := simd.Wrap(x.Rows, len(f.Columns), e.gathered)
+		for i := range x.Rows {
+			from, to := x.Row(i), gathered.Row(i)
+			for k, c := range f.Columns {
+				to[k] = from[c]
+			}
+		}
+		x = gathered
+	}
+	if len(f.Projection) > 0 {
+		projected := simd.Wrap(x.Rows, f.Map.Dim, e.projected)
+		simd.Mul(projected, x, simd.Wrap(x.Cols, f.Map.Dim, f.Projection))
+		x = projected
+	}
+	measured := simd.Wrap(x.Rows, f.points.Cols, e.measured)
+	switch f.measure {
+	case squared:
+		simd.SquaredDistances(measured, x, f.points)
+	case absolute:
+		simd.AbsoluteDistances(measured, x, f.points)
+	case product:
+		simd.Mul(measured, x, f.points)
+	case none:
+		return x
+	}
+	return measured
+}
+
+// polynomialLimit keeps the powers of a wild input, and sums of them, finite.
+const polynomialLimit = 1e24
+
+func (m *Map) finish(dst, measured simd.Matrix) {
+	k := &m.Kernel
+	switch {
+	case len(m.Frequencies) > 0:
+		half := dst.Cols / 2
+		simd.SinCos(dst.ColRange(half, 2*half), dst.ColRange(0, half), measured)
+	case len(m.Landmarks) == 0 || k.Type == Linear:
+		scaleInto(dst, measured, 1)
+	case k.Type == Gaussian:
+		simd.Exp(dst, measured, float32(1/(2*k.Bandwidth*k.Bandwidth)))
+	case k.Type == Laplacian:
+		simd.Exp(dst, measured, float32(1/k.Bandwidth))
+	case k.Type == Matern:
+		scale, c1, c2 := k.matern()
+		simd.Matern(dst, measured, float32(scale), float32(c1), float32(c2))
+	case k.Type == Polynomial:
+		for i := range dst.Rows {
+			row := dst.Row(i)
+			for j, v := range measured.Row(i) {
+				row[j] = float32(max(-polynomialLimit, min(polynomialLimit, power(1+float64(v), k.Degree))))
+			}
+		}
+	default:
+		for i := range dst.Rows {
+			for j := range dst.Cols {
+				dst.Row(i)[j] = float32(k.Func(measured.Row(i), m.Landmarks[j*m.Dim:][:m.Dim]))
+			}
+		}
+	}
+}
