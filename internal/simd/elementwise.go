@@ -2,40 +2,84 @@ package simd
 
 import "math"
 
-// Exp sets dst = exp(−scale·src), for src ≥ 0.
+// A polynomial lists its coefficients from the constant term up.
+type polynomial [6]float32
+
+// coefficients are the constants of the elementwise kernels, which read them by
+// position: gen/elementwise.go lists the same order.
+type coefficients struct {
+	scale             float32 // turns a source value into x, a power of two
+	linear, quadratic float32 // Matérn's factor is 1 + linear·x + quadratic·x²
+	floor             float32 // the least x
+	rounder           float32 // adding it leaves the nearest integer in the low bits
+	exp, sin, cos     polynomial
+}
+
+// fixed holds the coefficients that no argument changes. The polynomials are
+// minimax fits on [−½, ½].
+var fixed = coefficients{
+	// 2⁻⁶⁰ can be squared without reaching the denormals, which are slow.
+	floor:   -60,
+	rounder: 3 << 22,
+	// 2ˣ, with a relative error of 9.2e-8, and exact at 0.
+	exp: polynomial{1, 0.693146978, 0.240222421, 0.0555073374, 0.00967151264, 0.00132647291},
+	// sin(2πr)/r and cos(2πr) in r². The sine errs by 9.6e-8, the cosine by 7.8e-7.
+	sin: polynomial{6.28318282, -41.3414214, 81.596184, -76.5801014, 41.2053986, -12.2712679},
+	cos: polynomial{0.999999222, -19.7389825, 64.9287266, -85.2723972, 58.7940396, -21.0767836},
+}
+
+// decay returns the coefficients for exp(−scale·v).
+func decay(scale float32) coefficients {
+	co := fixed
+	// An infinite factor would make NaN of v = 0.
+	co.scale = -float32(min(float64(scale)*math.Log2E, math.MaxFloat32))
+	return co
+}
+
+// Exp sets dst = exp(−scale·src), for scale ≥ 0 and src in [0, +Inf], to within
+// 2e-7. A source of 0 gives exactly 1. Results stop falling at 2⁻⁶⁰, about 1e-18,
+// so that no denormal arises from them. A NaN gives that floor too.
 func Exp(dst, src Matrix, scale float32) {
-	dst.check()
-	src.checkShape(dst.Rows, dst.Cols)
-	for i := range dst.Rows {
-		out := dst.Row(i)
-		for j, v := range src.Row(i) {
-			out[j] = expNeg(scale * v)
-		}
-	}
+	co := decay(scale)
+	elementwise(expKernel, &dst, &dst, &src, &co)
 }
 
-// Matern sets dst = (1 + c1·t + c2·t²)·exp(−t), where t = scale·√src.
+// Matern sets dst = (1 + c1·t + c2·t²)·exp(−t), where t = scale·√src. The domain
+// is that of [Exp], and t stops growing where Exp reaches its floor. With the
+// coefficients of the Matérn kernels the error is below 3e-7.
 func Matern(dst, src Matrix, scale, c1, c2 float32) {
-	dst.check()
-	src.checkShape(dst.Rows, dst.Cols)
-	for i := range dst.Rows {
-		out := dst.Row(i)
-		for j, v := range src.Row(i) {
-			t := min(scale*float32(math.Sqrt(float64(v))), 42)
-			out[j] = (1 + t*(c1+c2*t)) * expNeg(t)
-		}
+	co, k := decay(scale), expRootKernel
+	if c1 != 0 || c2 != 0 {
+		k = maternKernel
+		co.linear = float32(float64(c1) * -math.Ln2)
+		co.quadratic = float32(float64(c2) * (math.Ln2 * math.Ln2))
 	}
+	elementwise(k, &dst, &dst, &src, &co)
 }
 
-// SinCos sets sin and cos to the sine and cosine of 2π·turns.
-func SinCos(sin, cos, turns Matrix) {
-	turns.check()
-	sin.checkShape(turns.Rows, turns.Cols)
-	cos.checkShape(turns.Rows, turns.Cols)
-	for i := range turns.Rows {
-		for j, v := range turns.Row(i) {
-			s, c := math.Sincos(2 * math.Pi * (float64(v) - math.RoundToEven(float64(v))))
-			sin.Row(i)[j], cos.Row(i)[j] = float32(s), float32(c)
+// SinCos sets sin and cos to the sine and cosine of 2π·turns, to within 2e-6 for
+// any finite turns. Either destination may be turns itself.
+func SinCos(sin, cos, turns Matrix) { elementwise(sinCosKernel, &sin, &cos, &turns, &fixed) }
+
+// elementwise maps a to c, and to b if the kernel has a second result.
+func elementwise(k kernel, c, b, a *Matrix, co *coefficients) {
+	a.check()
+	b.checkShape(a.Rows, a.Cols)
+	c.checkShape(a.Rows, a.Cols)
+	if !active.hasAssembly() {
+		for i := range a.Rows {
+			elementwiseGo(k, c.Row(i), b.Row(i), a.Row(i), co)
+		}
+		return
+	}
+	o := operands{cRow: c.rowBytes(), bRow: b.rowBytes(), aRow: a.rowBytes(), coefficients: co}
+	for j := 0; j < a.Cols; j += callLimit {
+		cols := min(callLimit, a.Cols-j)
+		rows := callLimit / cols
+		for i := 0; i < a.Rows; i += rows {
+			o.c, o.b, o.a = c.at(i, j), b.at(i, j), a.at(i, j)
+			o.rows, o.width = min(rows, a.Rows-i), cols*floatBytes
+			run(k, &o)
 		}
 	}
 }

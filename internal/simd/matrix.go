@@ -2,6 +2,7 @@ package simd
 
 import (
 	"fmt"
+	"math/bits"
 	"unsafe"
 )
 
@@ -101,8 +102,9 @@ func (m *Matrix) empty() bool { return m.Rows == 0 || m.Cols == 0 }
 
 // check panics unless Data holds every row. The assembly relies on it.
 func (m *Matrix) check() {
-	if m.Rows < 0 || m.Cols < 0 || m.Stride < m.Cols ||
-		!m.empty() && (m.Rows-1)*m.Stride+m.Cols > len(m.Data) {
+	overflow, lastRow := bits.Mul(uint(m.Rows-1), uint(m.Stride))
+	fits := overflow == 0 && m.Cols <= len(m.Data) && lastRow <= uint(len(m.Data)-m.Cols)
+	if m.Rows < 0 || m.Cols < 0 || m.Stride < m.Cols || !fits && !m.empty() {
 		panic(fmt.Sprintf("simd: %d values do not hold a %d×%d matrix with stride %d",
 			len(m.Data), m.Rows, m.Cols, m.Stride))
 	}

@@ -12,12 +12,12 @@ func productGo(p *product) {
 		}
 		for k := range p.b.Rows {
 			a, b := p.a[i*p.aRow+k*p.aInner], p.b.Row(k)
-			switch p.term {
-			case multiply:
+			switch p.kernel {
+			case multiplyKernel:
 				axpyGo(c, a, b)
-			case squaredDifference:
+			case squaredKernel:
 				addSquaredDifferences(c, a, b)
-			case absoluteDifference:
+			case absoluteKernel:
 				addAbsoluteDifferences(c, a, b)
 			}
 		}
@@ -31,6 +31,7 @@ func addSquaredDifferences(c []float32, a float32, b []float32) {
 }
 
 func addAbsoluteDifferences(c []float32, a float32, b []float32) {
+	const signBit = 1 << 31
 	for j, v := range b[:len(c)] {
 		c[j] += math.Float32frombits(math.Float32bits(a-v) &^ signBit)
 	}
@@ -45,14 +46,14 @@ func addMulTGo(c, a, b Matrix) {
 	}
 }
 
-func axpyGo[T float32 | float64](y []T, alpha T, x []T) {
+func axpyGo[T float](y []T, alpha T, x []T) {
 	for i, v := range x[:len(y)] {
 		y[i] += alpha * v
 	}
 }
 
 // dotGo keeps four sums, so that no addition waits for the one before.
-func dotGo[T float32 | float64](x, y []T) T {
+func dotGo[T float](x, y []T) T {
 	var s0, s1, s2, s3 T
 	for ; len(x) >= 4 && len(y) >= 4; x, y = x[4:], y[4:] {
 		s0 += x[0] * y[0]
@@ -66,11 +67,42 @@ func dotGo[T float32 | float64](x, y []T) T {
 	return (s0 + s1) + (s2 + s3)
 }
 
-const signBit = 1 << 31
-
-func expNeg(t float32) float32 {
-	if t > 41 {
-		return 0
+func elementwiseGo(k kernel, c, b, a []float32, co *coefficients) {
+	switch k {
+	case expKernel:
+		for j, v := range a {
+			c[j] = exp2(co.exponent(v))
+		}
+	case expRootKernel, maternKernel:
+		for j, v := range a {
+			x := co.exponent(float32(math.Sqrt(float64(v))))
+			y := exp2(x)
+			c[j] = y + y*(x*(co.linear+x*co.quadratic))
+		}
+	case sinCosKernel:
+		for j, v := range a {
+			r := v - float32(math.RoundToEven(float64(v)))
+			c[j], b[j] = r*co.sin.at(r*r), co.cos.at(r*r)
+		}
 	}
-	return float32(math.Exp(-float64(t)))
+}
+
+// exponent returns scale·v, or the floor if that is lower or NaN.
+func (co *coefficients) exponent(v float32) float32 {
+	if x := co.scale * v; x > co.floor {
+		return x
+	}
+	return co.floor
+}
+
+// exp2 returns 2ˣ, as 2ⁿ·2ˣ⁻ⁿ for the nearest integer n.
+func exp2(x float32) float32 {
+	const mantissaBits = 23
+	n := x + fixed.rounder
+	y := fixed.exp.at(x - (n - fixed.rounder))
+	return math.Float32frombits(math.Float32bits(y) + math.Float32bits(n)<<mantissaBits)
+}
+
+func (p *polynomial) at(x float32) float32 {
+	return p[0] + x*(p[1]+x*(p[2]+x*(p[3]+x*(p[4]+x*p[5]))))
 }
