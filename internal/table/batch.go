@@ -2,7 +2,6 @@ package table
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 )
@@ -69,13 +68,10 @@ func (c *Column) append(cell Cell) {
 		c.cells = append(c.cells, cell)
 		return
 	}
-	if cell.Kind == Missing {
-		cell.Num = math.NaN()
-	}
 	if cell.Str != "" && c.text == nil {
 		c.text = make([]string, len(c.nums), max(cap(c.nums), len(c.nums)+1))
 	}
-	c.nums = append(c.nums, cell.Num)
+	c.nums = append(c.nums, cell.float())
 	if c.text != nil {
 		c.text = append(c.text, cell.Str)
 	}

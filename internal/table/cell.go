@@ -104,3 +104,17 @@ func boolCell(v bool) Cell {
 	}
 	return Cell{Kind: Bool}
 }
+
+// wallClock is the Num of a Time. It drops what timeOf could not restore.
+func wallClock(t time.Time) float64 {
+	_, offset := t.Zone()
+	return float64(t.Unix()) + float64(offset) + float64(t.Nanosecond()/1e3)/1e6
+}
+
+// float is Num, or NaN for a missing value.
+func (c Cell) float() float64 {
+	if c.Kind == Missing {
+		return math.NaN()
+	}
+	return c.Num
+}

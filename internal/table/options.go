@@ -1,5 +1,7 @@
 package table
 
+import "fmt"
+
 // Options says which columns to read and settles what a CSV file leaves open.
 type Options struct {
 	// Use reports whether a column is wanted; nil wants all. It gets the name
@@ -16,3 +18,13 @@ type Options struct {
 }
 
 func (o Options) uses(name string) bool { return o.Use == nil || o.Use(name) }
+
+func (o Options) check() error {
+	if o.Decimal != "" && o.Decimal != "." && o.Decimal != "," {
+		return fmt.Errorf(`data.decimal is %s, and must be "." or ","`, quote(o.Decimal))
+	}
+	if o.DateOrder != "" && o.DateOrder != "dmy" && o.DateOrder != "mdy" {
+		return fmt.Errorf("data.date_order is %s, and must be dmy or mdy", quote(o.DateOrder))
+	}
+	return nil
+}

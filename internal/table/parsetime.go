@@ -1,0 +1,190 @@
+package table
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ParseTime reads a date, with or without a time of day, as the Num of a Time.
+// It takes ISO 8601, month names, and other spellings that have only one
+// reading: 31/01/2024, but not 01/02/2024.
+func ParseTime(s string) (float64, bool) {
+	dmy, mdy := parseDate(strings.TrimSpace(s))
+	switch {
+	case math.IsNaN(dmy) && math.IsNaN(mdy):
+		return 0, false
+	case math.IsNaN(dmy):
+		return mdy, true
+	case math.IsNaN(mdy) || dmy == mdy:
+		return dmy, true
+	}
+	return 0, false
+}
+
+const clockPattern = `(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:[ \x{a0}\x{202f}]?([AaPp])\.?[Mm]\.?)?`
+
+var (
+	clockAlone  = regexp.MustCompile(`^` + clockPattern + `$`)
+	clockInDate = regexp.MustCompile(`(?:T|,? +(?:at )?|_)` + clockPattern + `(?: ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: [A-Z]{1,4}T| UTC)?(?:\[[\w/+-]+\])?)`)
+	compactISO  = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
+	numericDate = regexp.MustCompile(`^(\d{1,4})([-/.]) ?(\d{1,2})(?:([-/.]) ?(\d{1,4}))?$`)
+	dayFirst    = regexp.MustCompile(`^(?:([a-z]+)\.?,? +)?(\d{1,2})(?:st|nd|rd|th|\.)?[-/ ]?([a-z]+)\.?,?[-/ ]?(\d{4}|\d\d)$`)
+	monthFirst  = regexp.MustCompile(`^(?:([a-z]+)\.?,? +)?([a-z]+)\.?[-/ ]+(?:(\d{1,2})(?:st|nd|rd|th)?[-/, ]+)?(\d{4})$`)
+	yearFirst   = regexp.MustCompile(`^(\d{4})[-/ ]([a-z]+)[-/ ](\d{1,2})$`)
+)
+
+// parseDate reads s with the day first and with the month first. The two agree
+// where the order is plain, and a reading that is no date is NaN.
+func parseDate(s string) (dmy, mdy float64) {
+	if len(s) < 6 || len(s) > 64 || !strings.ContainsAny(s, "0123456789") {
+		return math.NaN(), math.NaN()
+	}
+	if v, ok := parseISO(s); ok {
+		return v, v
+	}
+	s = compactISO.ReplaceAllString(s, "$1-$2-${3}T$4:$5:$6")
+	var clock time.Duration
+	if m := clockInDate.FindStringSubmatch(s); m != nil {
+		var ok bool
+		if clock, ok = clockOf(m); !ok {
+			return math.NaN(), math.NaN()
+		}
+		s = strings.Replace(s, m[0], "", 1)
+	}
+	if m := numericDate.FindStringSubmatch(s); m != nil {
+		return numericDay(m, clock)
+	}
+	v := namedDay(strings.ToLower(s), clock)
+	return v, v
+}
+
+// parseISO is a shortcut for the spellings that nearly all streams use.
+func parseISO(s string) (float64, bool) {
+	layout := time.DateOnly
+	switch {
+	case s[4] != '-':
+		return 0, false
+	case len(s) > 10 && s[10] == ' ':
+		layout = time.DateTime
+	case len(s) > 19 && strings.ContainsAny(s[19:], "Z+-"):
+		layout = time.RFC3339
+	case len(s) > 10:
+		layout = "2006-01-02T15:04:05"
+	}
+	t, err := time.Parse(layout, s)
+	return wallClock(t), err == nil
+}
+
+// parseClock reads a time of day as seconds, as Arrow's time types are read.
+func parseClock(s string) (float64, bool) {
+	if len(s) > 32 || !strings.Contains(s, ":") {
+		return 0, false
+	}
+	m := clockAlone.FindStringSubmatch(s)
+	if m == nil {
+		return 0, false
+	}
+	clock, ok := clockOf(m)
+	return clock.Seconds(), ok
+}
+
+// clockOf takes a match of clockPattern.
+func clockOf(m []string) (time.Duration, bool) {
+	hour, minute, second := atoi(m[1]), atoi(m[2]), atoi(m[3])
+	if m[5] != "" {
+		if hour > 12 {
+			return 0, false
+		}
+		if hour %= 12; strings.EqualFold(m[5], "p") {
+			hour += 12
+		}
+	}
+	clock := time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(atoi((m[4] + "000000000")[:9]))
+	return clock, minute < 60 && second <= 60 && clock <= 24*time.Hour
+}
+
+// numericDay takes a match of numericDate.
+func numericDay(m []string, clock time.Duration) (dmy, mdy float64) {
+	first, mark, second, third := m[1], m[2], m[3], m[5]
+	v := math.NaN()
+	switch {
+	case third == "":
+		if len(first) == 4 && mark == "-" && len(second) == 2 && first >= "1800" && first < "2200" {
+			v = dayOf(first, atoi(second), 1, clock)
+		}
+	case mark != m[4]:
+	case len(first) == 4 && len(third) <= 2:
+		v = dayOf(first, atoi(second), atoi(third), clock)
+	case len(first) > 2 || len(third)%2 != 0:
+	case mark != "/" && len(third) == 2 && len(first)+len(second) < 4: // a version such as 1.2.10
+	default:
+		dmy, mdy = dayOf(third, atoi(second), atoi(first), clock), dayOf(third, atoi(first), atoi(second), clock)
+		if mark != "." || math.IsNaN(dmy) {
+			return dmy, mdy
+		}
+		v = dmy // where dates have dots, the day comes first
+	}
+	return v, v
+}
+
+func namedDay(s string, clock time.Duration) float64 {
+	if m := dayFirst.FindStringSubmatch(s); m != nil && isWeekday(m[1]) {
+		return dayOf(m[4], monthOf(m[3]), atoi(m[2]), clock)
+	}
+	if m := monthFirst.FindStringSubmatch(s); m != nil && isWeekday(m[1]) {
+		if m[3] == "" {
+			m[3] = "1"
+		}
+		return dayOf(m[4], monthOf(m[2]), atoi(m[3]), clock)
+	}
+	if m := yearFirst.FindStringSubmatch(s); m != nil {
+		return dayOf(m[1], monthOf(m[2]), atoi(m[3]), clock)
+	}
+	return math.NaN()
+}
+
+func abbreviates(word, name string) bool {
+	return len(word) >= 3 && len(word) <= len(name) && strings.EqualFold(word, name[:len(word)])
+}
+
+// isWeekday is also true where no weekday is given.
+func isWeekday(word string) bool {
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if abbreviates(word, day.String()) {
+			return true
+		}
+	}
+	return word == ""
+}
+
+func monthOf(word string) int {
+	for month := time.January; month <= time.December; month++ {
+		if abbreviates(word, month.String()) {
+			return int(month)
+		}
+	}
+	return 0
+}
+
+// dayOf returns NaN for a day that does not exist. Two-digit years run from
+// 1969 to 2068, as in POSIX.
+func dayOf(year string, month, day int, clock time.Duration) float64 {
+	y := atoi(year)
+	if len(year) == 2 {
+		y = 1969 + (y+31)%100
+	}
+	t := time.Date(y, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if int(t.Month()) != month || t.Day() != day {
+		return math.NaN()
+	}
+	return wallClock(t.Add(clock))
+}
+
+// atoi reads digits that a pattern has matched; none give 0.
+func atoi(s string) int {
+	n, _ := strconv.Atoi(s)
+	return n
+}
