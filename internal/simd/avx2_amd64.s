@@ -40,8 +40,8 @@ TEXT ·multiplyAVX2(SB), NOSPLIT, $0-8
 strip1:
 	CMPQ BX, $+3
 	JL   strip1_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ    CX, $+128
@@ -195,8 +195,8 @@ strip1_done:
 strip10:
 	CMPQ BX, $+2
 	JL   strip10_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors11:
 	CMPQ    CX, $+128
@@ -322,8 +322,8 @@ strip10_done:
 strip19:
 	CMPQ BX, $+1
 	JL   strip19_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors20:
 	CMPQ    CX, $+256
@@ -505,8 +505,8 @@ TEXT ·squaredAVX2(SB), NOSPLIT, $0-8
 strip1:
 	CMPQ BX, $+4
 	JL   strip1_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ    CX, $+64
@@ -666,8 +666,8 @@ strip1_done:
 strip10:
 	CMPQ BX, $+1
 	JL   strip10_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors11:
 	CMPQ    CX, $+128
@@ -785,8 +785,8 @@ TEXT ·absoluteAVX2(SB), NOSPLIT, $0-8
 strip1:
 	CMPQ BX, $+4
 	JL   strip1_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ    CX, $+64
@@ -958,8 +958,8 @@ strip1_done:
 strip10:
 	CMPQ BX, $+1
 	JL   strip10_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors11:
 	CMPQ    CX, $+128
@@ -1889,8 +1889,8 @@ TEXT ·copyAVX2(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ    CX, $+128
@@ -1941,8 +1941,8 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ         CX, $+128
@@ -2076,8 +2076,8 @@ TEXT ·expRootAVX2(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ         CX, $+128
@@ -2216,8 +2216,8 @@ TEXT ·maternAVX2(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ         CX, $+96
@@ -2360,8 +2360,8 @@ TEXT ·sinCosAVX2(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ         CX, $+128

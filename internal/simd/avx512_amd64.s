@@ -56,8 +56,8 @@ TEXT ·multiplyAVX512(SB), NOSPLIT, $0-8
 strip1:
 	CMPQ BX, $+4
 	JL   strip1_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ    CX, $+256
@@ -239,8 +239,8 @@ strip1_done:
 strip10:
 	CMPQ BX, $+3
 	JL   strip10_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors11:
 	CMPQ    CX, $+256
@@ -394,8 +394,8 @@ strip10_done:
 strip19:
 	CMPQ BX, $+2
 	JL   strip19_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors20:
 	CMPQ    CX, $+256
@@ -521,8 +521,8 @@ strip19_done:
 strip28:
 	CMPQ BX, $+1
 	JL   strip28_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors29:
 	CMPQ    CX, $+512
@@ -704,8 +704,8 @@ TEXT ·squaredAVX512(SB), NOSPLIT, $0-8
 strip1:
 	CMPQ BX, $+4
 	JL   strip1_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ    CX, $+256
@@ -907,8 +907,8 @@ strip1_done:
 strip10:
 	CMPQ BX, $+1
 	JL   strip10_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors11:
 	CMPQ    CX, $+256
@@ -1026,8 +1026,8 @@ TEXT ·absoluteAVX512(SB), NOSPLIT, $0-8
 strip1:
 	CMPQ BX, $+4
 	JL   strip1_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ    CX, $+256
@@ -1249,8 +1249,8 @@ strip1_done:
 strip10:
 	CMPQ BX, $+1
 	JL   strip10_done
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors11:
 	CMPQ    CX, $+256
@@ -2361,8 +2361,8 @@ TEXT ·copyAVX512(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ    CX, $+256
@@ -2413,8 +2413,8 @@ TEXT ·expAVX512(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ         CX, $+256
@@ -2548,8 +2548,8 @@ TEXT ·expRootAVX512(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ         CX, $+256
@@ -2688,8 +2688,8 @@ TEXT ·maternAVX512(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ         CX, $+256
@@ -2852,8 +2852,8 @@ TEXT ·sinCosAVX512(SB), NOSPLIT, $0-8
 	MOVQ operands_rows+0(AX), BX
 
 row1:
-	MOVQ operands_width+0(AX), CX
 	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
 
 vectors2:
 	CMPQ         CX, $+256

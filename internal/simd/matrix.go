@@ -12,7 +12,7 @@ const (
 )
 
 // Matrix is a row-major view of float32 values: element (i, j) is
-// Data[i*Stride+j]. Copies and ranges share Data.
+// Data[i*Stride+j]. Rows must not overlap. Copies and ranges share Data.
 type Matrix struct {
 	Rows, Cols, Stride int
 	Data               []float32
@@ -104,7 +104,8 @@ func (m *Matrix) empty() bool { return m.Rows == 0 || m.Cols == 0 }
 func (m *Matrix) check() {
 	overflow, lastRow := bits.Mul(uint(m.Rows-1), uint(m.Stride))
 	fits := overflow == 0 && m.Cols <= len(m.Data) && lastRow <= uint(len(m.Data)-m.Cols)
-	if m.Rows < 0 || m.Cols < 0 || m.Stride < m.Cols || !fits && !m.empty() {
+	overlaps := m.Rows > 1 && m.Stride < m.Cols
+	if min(m.Rows, m.Cols, m.Stride) < 0 || overlaps || !fits && !m.empty() {
 		panic(fmt.Sprintf("simd: %d values do not hold a %d×%d matrix with stride %d",
 			len(m.Data), m.Rows, m.Cols, m.Stride))
 	}

@@ -30,8 +30,8 @@ TEXT ·multiplyNEON(SB), NOSPLIT, $0-8
 strip1:
 	CMP $4, R1
 	BLT strip1_done
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors2:
 	CMP $64, R2
 	BLT vectors2_done
@@ -242,8 +242,8 @@ strip1_done:
 strip10:
 	CMP $3, R1
 	BLT strip10_done
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors11:
 	CMP $64, R2
 	BLT vectors11_done
@@ -415,8 +415,8 @@ strip10_done:
 strip19:
 	CMP $2, R1
 	BLT strip19_done
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors20:
 	CMP $64, R2
 	BLT vectors20_done
@@ -549,8 +549,8 @@ strip19_done:
 strip28:
 	CMP $1, R1
 	BLT strip28_done
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors29:
 	CMP $128, R2
 	BLT vectors29_done
@@ -722,8 +722,8 @@ TEXT ·squaredNEON(SB), NOSPLIT, $0-8
 strip1:
 	CMP $4, R1
 	BLT strip1_done
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors2:
 	CMP $64, R2
 	BLT vectors2_done
@@ -954,8 +954,8 @@ strip1_done:
 strip10:
 	CMP $1, R1
 	BLT strip10_done
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors11:
 	CMP $64, R2
 	BLT vectors11_done
@@ -1066,8 +1066,8 @@ TEXT ·absoluteNEON(SB), NOSPLIT, $0-8
 strip1:
 	CMP $4, R1
 	BLT strip1_done
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors2:
 	CMP $64, R2
 	BLT vectors2_done
@@ -1298,8 +1298,8 @@ strip1_done:
 strip10:
 	CMP $1, R1
 	BLT strip10_done
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors11:
 	CMP $64, R2
 	BLT vectors11_done
@@ -2444,8 +2444,8 @@ TEXT ·copyNEON(SB), NOSPLIT, $0-8
 	MOVD operands_coefficients(R0), R8
 	MOVD operands_rows(R0), R1
 row1:
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors2:
 	CMP $64, R2
 	BLT vectors2_done
@@ -2501,8 +2501,8 @@ TEXT ·expNEON(SB), NOSPLIT, $0-8
 	MOVD operands_coefficients(R0), R8
 	MOVD operands_rows(R0), R1
 row1:
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors2:
 	CMP $64, R2
 	BLT vectors2_done
@@ -2707,8 +2707,8 @@ TEXT ·expRootNEON(SB), NOSPLIT, $0-8
 	MOVD operands_coefficients(R0), R8
 	MOVD operands_rows(R0), R1
 row1:
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors2:
 	CMP $64, R2
 	BLT vectors2_done
@@ -2918,8 +2918,8 @@ TEXT ·maternNEON(SB), NOSPLIT, $0-8
 	MOVD operands_coefficients(R0), R8
 	MOVD operands_rows(R0), R1
 row1:
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors2:
 	CMP $64, R2
 	BLT vectors2_done
@@ -3167,8 +3167,8 @@ TEXT ·sinCosNEON(SB), NOSPLIT, $0-8
 	MOVD operands_coefficients(R0), R8
 	MOVD operands_rows(R0), R1
 row1:
-	MOVD operands_width(R0), R2
 	MOVD ZR, R3
+	MOVD operands_width(R0), R2
 vectors2:
 	CMP $64, R2
 	BLT vectors2_done

@@ -46,8 +46,7 @@ func (t dotTile) emit() {
 	}
 	e.sum(aNext, at(aStrip))
 	e.get(bNext, "b")
-	e.get(bytesLeft, "width")
-	e.sweep(bytesLeft, []int{t.split}, t.step)
+	e.sweep([]int{t.split}, t.step)
 	for i := range t.rows {
 		sums := make([]vec, t.cols)
 		for j := range sums {

@@ -87,9 +87,8 @@ func elementwise(e *emitter, variables int, body func(group)) {
 	e.get(rowsLeft, "rows")
 	most := min(4, (e.vectors()-1)/variables)
 	e.repeat("row", rowsLeft, func() {
-		e.get(bytesLeft, "width")
 		e.clear(column)
-		e.sweep(bytesLeft, []int{most}, func(vectors int, masked bool) {
+		e.sweep([]int{most}, func(vectors int, masked bool) {
 			body(group{e, vectors, masked})
 			e.advance(column, vectors*e.width())
 		})

@@ -140,18 +140,19 @@ func (e *emitter) repeat(name string, count gpr, body func()) {
 	e.countDown(count, 1, top)
 }
 
-// sweep covers the bytes in left with groups of vectors, trying each size in
+// sweep covers a row with groups of vectors, trying each size in
 // turn, and then covers the rest with one masked vector at a time.
-func (e *emitter) sweep(left gpr, sizes []int, body func(vectors int, masked bool)) {
+func (e *emitter) sweep(sizes []int, body func(vectors int, masked bool)) {
+	e.get(bytesLeft, "width")
 	for _, n := range sizes {
-		e.while("vectors", left, n*e.width(), func() { body(n, false) })
+		e.while("vectors", bytesLeft, n*e.width(), func() { body(n, false) })
 	}
 	top := e.next("tail")
-	e.jumpIfLess(left, 1, top+"_done")
+	e.jumpIfLess(bytesLeft, 1, top+"_done")
 	e.label(top)
-	e.setMask(left)
+	e.setMask(bytesLeft)
 	body(1, true)
-	e.countDown(left, e.width(), top)
+	e.countDown(bytesLeft, e.width(), top)
 	e.label(top + "_done")
 }
 

@@ -63,9 +63,8 @@ func product(e *emitter, strips []strip, t term) {
 	stride{aRow, aRow3}.load(e, "aRow")
 	for _, s := range strips {
 		e.while("strip", rowsLeft, s.rows, func() {
-			e.get(bytesLeft, "width")
 			e.clear(column)
-			e.sweep(bytesLeft, s.vectors, func(vectors int, masked bool) {
+			e.sweep(s.vectors, func(vectors int, masked bool) {
 				tile{e, s.rows, vectors, masked}.emit(t)
 			})
 			for range s.rows {

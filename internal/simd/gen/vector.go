@@ -8,8 +8,7 @@ func axpyKernel(p precision) func(*emitter) {
 		e.broadcast(p, alpha, at(bNext))
 		e.get(aNext, "a")
 		e.get(cStrip, "c")
-		e.get(bytesLeft, "width")
-		e.sweep(bytesLeft, []int{4, 1}, func(vectors int, masked bool) {
+		e.sweep([]int{4, 1}, func(vectors int, masked bool) {
 			for j := range vectors {
 				e.load(x, at(aNext).plus(j*e.width()), masked)
 				e.load(y, at(cStrip).plus(j*e.width()), masked)
@@ -32,8 +31,7 @@ func dotKernel(p precision) func(*emitter) {
 		}
 		e.get(aNext, "a")
 		e.get(bNext, "b")
-		e.get(bytesLeft, "width")
-		e.sweep(bytesLeft, []int{sums}, func(vectors int, masked bool) {
+		e.sweep([]int{sums}, func(vectors int, masked bool) {
 			for j := range vectors {
 				e.load(x, at(aNext).plus(j*e.width()), masked)
 				e.load(y, at(bNext).plus(j*e.width()), masked)
