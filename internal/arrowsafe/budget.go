@@ -28,6 +28,17 @@ func (b *budget) spend(used *int64, n, limit int64, what string) error {
 	return nil
 }
 
+func (b *budget) spendRows(f frame) error {
+	if f.kind != kindBatch {
+		return nil
+	}
+	rows := f.header.scalar(batchRows, 8)
+	if err := f.header.err(); err != nil {
+		return err
+	}
+	return b.spend(&b.rows, rows, b.limits.rows, "rows")
+}
+
 // Allocate panics when the budget is spent, as an allocator has no other way
 // to refuse. Every call into Arrow runs under Guard.
 func (b *budget) Allocate(size int) []byte {

@@ -31,6 +31,9 @@ func decompress(f frame, b budget) (frame, error) {
 	if batch.bad {
 		return f, batch.err()
 	}
+	if err := b.spendRows(f); err != nil {
+		return f, err
+	}
 	parts := make([]packed, buffers.n)
 	var total int64
 	for i := range parts {

@@ -126,7 +126,6 @@ func batchOf(f frame) object {
 // checkBatch checks an uncompressed frame and charges it to the budget.
 func checkBatch(f frame, want shape, b *budget) error {
 	batch := batchOf(f)
-	rows := batch.scalar(batchRows, 8)
 	nodes, buffers := batch.vector(batchNodes, pairSize), batch.vector(batchBuffers, pairSize)
 	variadic := batch.vector(batchVariadic, 8)
 	compressed := batch.child(batchCompression).present()
@@ -136,10 +135,8 @@ func checkBatch(f frame, want shape, b *budget) error {
 	if !batch.present() || compressed || nodes.n != want.nodes || variadic.n != want.views {
 		return damaged("a batch does not match its schema")
 	}
-	if f.kind == kindBatch {
-		if err := b.spend(&b.rows, rows, b.limits.rows, "rows"); err != nil {
-			return err
-		}
+	if err := b.spendRows(f); err != nil {
+		return err
 	}
 	spare := buffers.n
 	for i := range variadic.n {

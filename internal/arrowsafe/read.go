@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/ipc"
@@ -161,8 +162,12 @@ func (r *Reader) cause(arrowErr error) error {
 	if r.feed.err != nil {
 		return r.feed.err
 	}
-	if arrowErr != nil {
-		return damaged("%s", arrowErr.Error())
+	if arrowErr == nil {
+		return nil
 	}
-	return nil
+	text := strings.TrimPrefix(arrowErr.Error(), "arrow/ipc: unknown error while reading: ")
+	if strings.Contains(text, "out of range") {
+		return damaged("%w (%s)", errShort, text)
+	}
+	return damaged("%s", text)
 }

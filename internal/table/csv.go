@@ -26,6 +26,8 @@ type csvReader struct {
 	ahead  []record
 	held   *record // read, but behind empty lines that are yet to be given out
 	blanks int     // such empty lines
+	totals int     // rows so far that start with a word for a total
+	last   record
 }
 
 func newCSVReader(in io.Reader, o Options, n *notes) (*csvReader, error) {
@@ -124,6 +126,8 @@ func (r *csvReader) readRow() (record, error) {
 	for r.held == nil {
 		row, err := r.splitter.next()
 		switch {
+		case errors.Is(err, io.EOF) && r.totals == 1 && r.last.isTotal() && r.last.line > r.header.line+2:
+			return row, fmt.Errorf("line %d starts with %s and looks like a row of totals: remove it, or if it is data move it up", r.last.line, quote(r.last.cell(0)))
 		case err != nil:
 			return row, err
 		case single && row.cells == nil:
@@ -132,8 +136,11 @@ func (r *csvReader) readRow() (record, error) {
 			r.notes.add("blank", "skipped empty rows, the first on line %d", row.line)
 		case slices.Equal(row.cells, r.header.cells) && !single:
 			r.notes.add("repeat", "skipped repeats of the header, the first on line %d", row.line)
+		case row.line == r.header.line+1 && row.isRule():
+			r.notes.add("rule", "skipped the dashes under the header, on line %d", row.line)
 		default:
-			r.held = &row
+			r.held, r.last = &row, row
+			r.totals += btoi(!single && row.isTotal())
 		}
 	}
 	if r.blanks > 0 {
@@ -145,6 +152,15 @@ func (r *csvReader) readRow() (record, error) {
 	row := *r.held
 	r.held = nil
 	return row, r.checkWidth(row)
+}
+
+func (r record) isRule() bool {
+	return r.filled() > 0 && !slices.ContainsFunc(r.cells, func(cell string) bool { return strings.Trim(cell, "-=") != "" })
+}
+
+func (r record) isTotal() bool {
+	word := strings.TrimSuffix(r.cell(0), ":")
+	return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(w string) bool { return strings.EqualFold(w, word) })
 }
 
 // checkWidth lets a row differ from the header only in empty cells at its end.

@@ -36,6 +36,10 @@ func findLayout(lines *lineReader, o Options) (layout, error) {
 	if len(lines.ahead) == 0 {
 		return layout{}, errEmpty
 	}
+	if at := slices.IndexFunc(lines.ahead[:min(len(lines.ahead), 10)], func(s string) bool { return strings.HasPrefix(s, `{"`) }); at > 0 &&
+		!strings.Contains(strings.Join(lines.ahead[:at], ""), `"`) {
+		return layout{}, fmt.Errorf("line 1 is not JSON, but line %d is: remove %s and whatever else is above the first object", at+1, quote(lines.ahead[0]))
+	}
 	var l layout
 	if m := separatorLine.FindStringSubmatch(lines.ahead[0]); m != nil {
 		l.separator, lines.ahead[0] = m[1], ""
@@ -192,34 +196,45 @@ func (p profile) count(r record) (values, text int) {
 	return values, text
 }
 
-// findHeader passes over title rows, which are short or mostly empty, or are
-// set off from a fuller row of names by an empty line or a # sign.
+// findHeader passes over title rows, and refuses a file that starts with data.
 func findHeader(records []record) (record, error) {
 	p := profileOf(records)
 	at := slices.IndexFunc(records, func(r record) bool { return 2*r.names() > p.used })
 	if at < 0 || at > maxTitleRows {
 		at = 0
 	}
-	for i := at + 1; i < min(len(records), maxTitleRows); i++ {
-		r, current := records[i], records[at]
+	at += p.truerHeader(records[at:min(len(records), maxTitleRows+1)])
+	header := records[at]
+	if values, text := p.count(header); (values == 0 || text > 0 || isSequence(header)) && !recurs(header, records[at+1:]) {
+		return header, nil
+	}
+	fix := "add a header row"
+	if at > 0 && len(header.cells) == 2 && allDigits(header.cells[1]) {
+		fix += `, or for one column with decimal commas set data.decimal: ","`
+	}
+	return header, fmt.Errorf("line %d holds data (%s) where column names are expected: %s", header.line, quote(strings.Join(header.cells, ", ")), fix)
+}
+
+// truerHeader returns 0 unless the first record, wide as it is, is a title: a
+// full row of names comes before the data, and is either a better header or is
+// set off by an empty line or by the title's # sign.
+func (p profile) truerHeader(records []record) int {
+	first := records[0]
+	_, firstText := p.count(first)
+	for i := 1; i < len(records); i++ {
+		r := records[i]
 		values, text := p.count(r)
-		if values > 0 && text == 0 && r.names() >= p.used {
-			break // the data has begun
-		}
-		_, currentText := p.count(current)
-		setOff := r.line > records[i-1].line+1 || strings.HasPrefix(current.cells[0], "# ")
-		better := setOff || current.names() < p.used || (currentText < text && !isSequence(current))
-		if text > 0 && values == 0 && r.names() >= p.used && better && !slices.Equal(r.cells, current.cells) && (len(p.typed) > 1 || i == at+1) {
-			at = i
+		full := r.names() >= p.used
+		if values > 0 && text == 0 && (full || len(p.typed) == 1) {
 			break
 		}
+		setOff := r.line > records[i-1].line+1 || strings.HasPrefix(first.cells[0], "# ")
+		better := first.names() < p.used || (firstText < text && !isSequence(first))
+		if full && text > 0 && values == 0 && (setOff || better) && !slices.Equal(r.cells, first.cells) {
+			return i
+		}
 	}
-	header := records[at]
-	if values, text := p.count(header); (values > 0 && text == 0 && !isSequence(header)) || recurs(header, records[at+1:]) {
-		return header, fmt.Errorf(`line %d holds data (%s) where column names are expected: add a header row (for one column with decimal commas, set data.decimal: ",")`,
-			header.line, quote(strings.Join(header.cells, ", ")))
-	}
-	return header, nil
+	return 0
 }
 
 // isSequence recognises columns that are numbered from 0, or named for years.

@@ -52,7 +52,7 @@ func parseDate(s string) (dmy, mdy float64) {
 		if clock, ok = clockOf(m); !ok {
 			return math.NaN(), math.NaN()
 		}
-		s = strings.Replace(s, m[0], "", 1)
+		s = strings.TrimSpace(strings.Replace(s, m[0], " ", 1))
 	}
 	if m := numericDate.FindStringSubmatch(s); m != nil {
 		return numericDay(m, clock)
