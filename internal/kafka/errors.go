@@ -1,0 +1,91 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+
+	kafkago "github.com/segmentio/kafka-go"
+)
+
+// ErrNoTopic means that a live broker has said, more than once, that the topic
+// does not exist. It never stands in for a failure to connect or a missing right.
+var ErrNoTopic = errors.New("the topic does not exist")
+
+var (
+	errNoPartition = errors.New("the partition does not exist")
+	errClosed      = errors.New("the client is closed")
+	errIncomplete  = errors.New("the broker's answer lacks what was asked for")
+)
+
+// OutOfRangeError reports an offset that retention has deleted, or that lies past the log's end.
+type OutOfRangeError struct {
+	Offset     int64
+	Start, End int64 // the log's first offset and last stable offset
+}
+
+func (e *OutOfRangeError) Error() string {
+	return fmt.Sprintf("offset %d is outside the log, which starts at %d and ends at %d", e.Offset, e.Start, e.End)
+}
+
+// BadBatchError reports records that are stored as their producer sent them, yet
+// cannot be read. Fetching from Next goes on after them.
+type BadBatchError struct {
+	Offset, Next int64
+	Err          error
+}
+
+func (e *BadBatchError) Error() string {
+	return fmt.Sprintf("the record batch at offsets %d to %d cannot be read: %v", e.Offset, e.Next-1, e.Err)
+}
+
+func (e *BadBatchError) Unwrap() error { return e.Err }
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// permanent marks an error as not worth a retry. It passes nil through.
+func permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+// brokerError turns a response's error code into an error, or nil.
+func brokerError(code int16, detail string) error {
+	switch {
+	case code == 0:
+		return nil
+	case detail == "":
+		return kafkago.Error(code)
+	}
+	return fmt.Errorf("%w (%s)", kafkago.Error(code), detail)
+}
+
+func isAny(err error, targets ...error) bool {
+	for _, target := range targets {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}
+
+// transient reports whether another attempt could succeed. What is neither marked
+// nor a broker's verdict is a fault of the network, and so could.
+func transient(err error) bool {
+	if errors.As(err, new(permanentError)) {
+		return false
+	}
+	var code kafkago.Error
+	if !errors.As(err, &code) {
+		return true
+	}
+	return code.Temporary() || isAny(code, kafkago.Unknown, kafkago.BrokerNotAvailable, kafkago.ReplicaNotAvailable) || staleMember(code)
+}
+
+// staleMember reports whether the group has moved on, so that a member must join again.
+func staleMember(err error) bool {
+	return isAny(err, kafkago.RebalanceInProgress, kafkago.IllegalGeneration, kafkago.UnknownMemberId)
+}
