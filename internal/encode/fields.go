@@ -1,0 +1,235 @@
+package encode
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
+)
+
+// MaxSlots bounds the values that a row's features may hold together.
+const MaxSlots = 1 << 16
+
+// Layout places fields in [Rows].
+type Layout struct {
+	Fields []schemas.Field
+	// Slots gives each field's first slot, or for a text its number among the texts.
+	Slots        []int
+	Width, Texts int
+}
+
+// NewLayout checks and places the fields.
+func NewLayout(fields []schemas.Field) (*Layout, error) {
+	l := &Layout{Fields: fields}
+	for _, f := range fields {
+		next, size := &l.Width, 1
+		switch f.Kind {
+		case schemas.Number, schemas.Time, schemas.Category:
+		case schemas.Vector:
+			size = f.Length
+		case schemas.Text:
+			next = &l.Texts
+		default:
+			return nil, fmt.Errorf("column %q is of the unknown kind %q", f.Name, f.Kind)
+		}
+		if size < 1 || size > MaxSlots-l.Width-l.Texts {
+			return nil, fmt.Errorf("column %q, of length %d, does not fit the limit of %d values a row", f.Name, size, MaxSlots)
+		}
+		l.Slots = append(l.Slots, *next)
+		*next += size
+	}
+	return l, nil
+}
+
+// Reason classifies why a row cannot be used.
+type Reason string
+
+// The reasons that a feature can give.
+const (
+	OutOfRange  Reason = "out_of_range"
+	WrongType   Reason = "wrong_type"
+	WrongLength Reason = "wrong_length"
+)
+
+// Fault says why a row cannot be used.
+type Fault struct {
+	Reason Reason
+	Column string
+	Cause  string
+}
+
+func (f *Fault) Error() string { return fmt.Sprintf("column %q: %s", f.Column, f.Cause) }
+
+// Faults maps rows to the first fault of each. Add works on the nil map.
+type Faults map[int]*Fault
+
+// Add records a row's fault, unless it is nil or the row has one.
+func (f *Faults) Add(row int, fault *Fault) {
+	if fault == nil || (*f)[row] != nil {
+		return
+	}
+	if *f == nil {
+		*f = Faults{}
+	}
+	(*f)[row] = fault
+}
+
+// NewRows returns n zeroed rows with extra slots after the fields'.
+func (l *Layout) NewRows(n, extra int) Rows {
+	width := max(l.Width+extra, 1)
+	return Rows{width, make([]float64, n*width), l.Texts, make([][]uint32, n*l.Texts)}
+}
+
+// Read returns a batch's fields, with extra slots for the caller to fill. It
+// refuses a batch that lacks a column, unless the batch is sparse.
+func (l *Layout) Read(b *table.Batch, extra int) (Rows, Faults, error) {
+	rows := l.NewRows(b.Rows, extra)
+	var faults Faults
+	for f, field := range l.Fields {
+		column, err := Column(b, field.Name)
+		if err != nil {
+			return Rows{}, nil, err
+		}
+		if floats := column.Floats(); floats != nil && field.Kind == schemas.Number && copyInRange(rows, l.Slots[f], floats) {
+			continue
+		}
+		for i := range b.Rows {
+			faults.Add(i, l.Set(rows, i, f, column.At(i)))
+		}
+	}
+	return rows, faults, nil
+}
+
+// Column finds a column that is needed. A sparse batch that lacks it has
+// missing values.
+func Column(b *table.Batch, name string) (*table.Column, error) {
+	if column := b.Column(name); column != nil {
+		return column, nil
+	}
+	if b.Sparse {
+		absent := table.Cells(name, make([]table.Cell, b.Rows))
+		return &absent, nil
+	}
+	return nil, fmt.Errorf("there is no column %q", name)
+}
+
+func copyInRange(rows Rows, slot int, floats []float64) bool {
+	for _, v := range floats {
+		if math.Abs(v) > math.MaxFloat32 {
+			return false
+		}
+		rows.Values[slot] = v
+		slot += rows.Width
+	}
+	return true
+}
+
+// Set stores a cell as field f of a row.
+func (l *Layout) Set(rows Rows, row, f int, c table.Cell) (fault *Fault) {
+	field, slot := &l.Fields[f], l.Slots[f]
+	switch field.Kind {
+	case schemas.Number:
+		rows.Row(row)[slot], fault = Number(field.Name, c)
+		if fault != nil && fault.Reason == WrongType && field.Lenient {
+			return nil
+		}
+	case schemas.Time:
+		rows.Row(row)[slot], fault = seconds(field.Name, c)
+	case schemas.Vector:
+		fault = setVector(rows.Row(row)[slot:][:field.Length], field.Name, c)
+	case schemas.Category:
+		rows.Row(row)[slot], fault = Category(field.Name, c)
+	case schemas.Text:
+		rows.Tokens[row*rows.Texts+slot] = nil
+		if c.Kind == table.Vector || c.Kind == table.Other {
+			return wrongType(field.Name, c, "text")
+		}
+		if text := Canonical(c); text != "" {
+			rows.Tokens[row*rows.Texts+slot] = Tokenize(text)
+		}
+	}
+	return fault
+}
+
+// Number reads a cell of the named column as a number, or NaN if it is missing.
+func Number(name string, c table.Cell) (float64, *Fault) {
+	v, ok := c.Num, c.Kind == table.Number || c.Kind == table.Bool
+	if IsMissing(c) {
+		return math.NaN(), nil
+	}
+	if c.Kind == table.String {
+		if v, ok = table.ParseNumber(c.Str); !ok {
+			var yes bool
+			if yes, ok = table.ParseBool(c.Str); yes {
+				v = 1
+			}
+		}
+	}
+	if !ok {
+		return math.NaN(), wrongType(name, c, "a number")
+	}
+	return v, CheckRange(name, v)
+}
+
+// Category reads a cell as a category's hash, or NaN if it is missing.
+func Category(name string, c table.Cell) (float64, *Fault) {
+	if c.Kind == table.Vector || c.Kind == table.Other {
+		return math.NaN(), wrongType(name, c, "a category")
+	}
+	text := Canonical(c)
+	if text == "" {
+		return math.NaN(), nil
+	}
+	return float64(Hash(text)), CheckRange(name, c.Num)
+}
+
+// IsMissing reports whether a cell is null, NaN or a string such as "NA".
+func IsMissing(c table.Cell) bool {
+	return c.Kind == table.Missing || c.Kind == table.String && table.IsMissing(strings.TrimSpace(c.Str))
+}
+
+// CheckRange refuses values that are infinite or beyond float32.
+func CheckRange(name string, values ...float64) *Fault {
+	for _, v := range values {
+		if math.Abs(v) > math.MaxFloat32 {
+			return &Fault{OutOfRange, name, fmt.Sprintf("%g is beyond the range of float32", v)}
+		}
+	}
+	return nil
+}
+
+func seconds(name string, c table.Cell) (float64, *Fault) {
+	if IsMissing(c) {
+		return math.NaN(), nil
+	}
+	v, ok := c.Num, c.Kind == table.Time
+	if c.Kind == table.String {
+		v, ok = table.ParseTime(c.Str)
+	}
+	if !ok {
+		return math.NaN(), wrongType(name, c, "a date or time")
+	}
+	return v, nil
+}
+
+func setVector(dst []float64, name string, c table.Cell) *Fault {
+	switch {
+	case IsMissing(c):
+		for i := range dst {
+			dst[i] = math.NaN()
+		}
+		return nil
+	case c.Kind != table.Vector:
+		return wrongType(name, c, "a vector")
+	case len(c.Vec) != len(dst):
+		return &Fault{WrongLength, name, fmt.Sprintf("the vector has %d elements, not %d", len(c.Vec), len(dst))}
+	}
+	copy(dst, c.Vec)
+	return CheckRange(name, dst...)
+}
+
+func wrongType(name string, c table.Cell, want string) *Fault {
+	return &Fault{WrongType, name, fmt.Sprintf("the %s %.40q is not %s", c.Kind, c.Text(), want)}
+}

@@ -1,0 +1,90 @@
+package encode
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/etastream/etastream/internal/table"
+)
+
+// Hash returns a 52-bit hash, which a float64 holds exactly. It is FNV-1a, mixed
+// so that its low bits can pick a bucket.
+func Hash(s string) uint64 {
+	h := uint64(0xcbf29ce484222325)
+	for i := range len(s) {
+		h = (h ^ uint64(s[i])) * 0x100000001b3
+	}
+	h = (h ^ h>>32) * 0x9e3779b97f4a7c15
+	return h >> 12
+}
+
+// Canonical spells a cell as a category, so that 7, 7.0 and "7" are one level
+// whichever format they came in. It returns "" for a missing value.
+func Canonical(c table.Cell) string {
+	switch c.Kind {
+	case table.Missing:
+		return ""
+	case table.Bool:
+		return strconv.FormatBool(c.Num != 0)
+	case table.Number, table.Time:
+		if c.Str != "" && math.Abs(c.Num) >= 1<<53 {
+			return c.Str
+		}
+		return strconv.FormatFloat(c.Num+0, 'f', -1, 64)
+	}
+	s := strings.TrimSpace(c.Str)
+	whole, fraction, point := strings.Cut(s, ".")
+	switch digits := strings.TrimPrefix(whole, "-"); {
+	case table.IsMissing(s):
+		return ""
+	case strings.EqualFold(s, "true"), strings.EqualFold(s, "false"):
+		return strings.ToLower(s)
+	case point && digits != "" && strings.Trim(digits, "0123456789") == "" && strings.Trim(fraction, "0") == "":
+		return whole
+	}
+	return s
+}
+
+const (
+	maxTokens    = 1024 // read from one text
+	maxDigitsRun = 16
+)
+
+// Tokenize returns the sorted, distinct hashes of a text's tokens: lower-cased
+// runs of letters, each Chinese or Japanese character, each symbol, and the
+// length of each run of digits.
+func Tokenize(text string) []uint32 {
+	var tokens []uint32
+	var word []rune
+	digits := 0
+	emit := func(token string) { tokens = append(tokens, uint32(Hash(token))) }
+	for _, r := range text + " " {
+		digit := '0' <= r && r <= '9'
+		letter := (unicode.IsLetter(r) || unicode.IsMark(r)) && (r < 0x3040 || r > 0x9fff)
+		if !letter && len(word) > 0 {
+			emit(string(word))
+			word = word[:0]
+		}
+		if !digit && digits > 0 {
+			emit(strings.Repeat("0", min(digits, maxDigitsRun)))
+			digits = 0
+		}
+		switch {
+		case letter:
+			word = append(word, unicode.ToLower(r))
+		case digit:
+			digits++
+		case !unicode.IsSpace(r):
+			emit(string(r))
+		}
+		if len(tokens) >= maxTokens {
+			tokens = tokens[:maxTokens]
+			break
+		}
+	}
+	slices.Sort(tokens)
+	return slices.Compact(tokens)
+}

@@ -1,0 +1,119 @@
+package encode
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/etastream/etastream/schemas"
+)
+
+// inputLimit keeps squared distances to a wild value within float32.
+const inputLimit = 1e9
+
+// Encoder turns rows into the vectors that dense kernels see.
+type Encoder struct {
+	inputs []schemas.Input
+	slots  []int
+}
+
+// NewEncoder checks the inputs against the fields.
+func NewEncoder(l *Layout, inputs []schemas.Input) (*Encoder, error) {
+	e := &Encoder{inputs: inputs}
+	for i, in := range inputs {
+		if in.Field < 0 || in.Field >= len(l.Fields) || l.Fields[in.Field].Kind == schemas.Text ||
+			in.Element < 0 || in.Element >= max(l.Fields[in.Field].Length, 1) || l.Slots[in.Field]+in.Element >= l.Width {
+			return nil, fmt.Errorf("input %d reads no field", i)
+		}
+		if !wellFormed(in) {
+			return nil, fmt.Errorf("input %d has an unknown or malformed encoding %q", i, in.Encoding)
+		}
+		e.slots = append(e.slots, l.Slots[in.Field]+in.Element)
+	}
+	return e, nil
+}
+
+func wellFormed(in schemas.Input) bool {
+	switch in.Encoding {
+	case schemas.Scaled, schemas.Missing, schemas.Equals:
+		return true
+	case schemas.Sine, schemas.Cosine:
+		return in.Period > 0
+	case schemas.Curve:
+		return len(in.X) > 0 && len(in.X) == len(in.Y) && slices.IsSorted(in.X)
+	}
+	return false
+}
+
+// Dim is the length of an encoded row.
+func (e *Encoder) Dim() int { return len(e.inputs) }
+
+// Encode writes Dim values to dst for each row. Scaling is done in float64, so a
+// column such as 1.7e9 + (0, 1, 2) keeps its differences.
+func (e *Encoder) Encode(dst []float32, rows Rows) {
+	n, dim := rows.Len(), len(e.inputs)
+	for k := range e.inputs {
+		in := &e.inputs[k]
+		from, to := e.slots[k], k
+		if in.Encoding == schemas.Scaled { // the common case, kept tight
+			center, scale := in.Center, in.Scale
+			for range n {
+				dst[to] = narrow((rows.Values[from] - center) * scale)
+				from, to = from+rows.Width, to+dim
+			}
+			continue
+		}
+		for range n {
+			dst[to] = narrow(apply(in, rows.Values[from]))
+			from, to = from+rows.Width, to+dim
+		}
+	}
+}
+
+// All returns the encoding of every row.
+func (e *Encoder) All(rows Rows) []float32 {
+	x := make([]float32, rows.Len()*e.Dim())
+	e.Encode(x, rows)
+	return x
+}
+
+func narrow(v float64) float32 {
+	switch {
+	case math.Abs(v) <= inputLimit:
+		return float32(v)
+	case math.IsNaN(v):
+		return 0
+	}
+	return float32(math.Copysign(inputLimit, v))
+}
+
+func apply(in *schemas.Input, x float64) float64 {
+	switch {
+	case math.IsNaN(x):
+		if in.Encoding == schemas.Missing {
+			return in.Scale
+		}
+	case in.Encoding == schemas.Equals:
+		if x == float64(in.Hash) {
+			return in.Scale
+		}
+	case in.Encoding == schemas.Curve:
+		return interpolate(in.X, in.Y, x)
+	case in.Encoding == schemas.Sine:
+		return in.Scale * math.Sin(2*math.Pi*math.Mod(x, in.Period)/in.Period)
+	case in.Encoding == schemas.Cosine:
+		return in.Scale * math.Cos(2*math.Pi*math.Mod(x, in.Period)/in.Period)
+	}
+	return 0
+}
+
+func interpolate(xs, ys []float64, x float64) float64 {
+	i, _ := slices.BinarySearch(xs, x)
+	switch i {
+	case 0:
+		return ys[0]
+	case len(xs):
+		return ys[i-1]
+	}
+	return ys[i-1] + (ys[i]-ys[i-1])*(x-xs[i-1])/(xs[i]-xs[i-1])
+}

@@ -1,0 +1,111 @@
+package mkl
+
+import (
+	"slices"
+)
+
+// Batch is some training rows.
+type Batch struct {
+	Rows    int
+	Labels  []float32 // one per row and output
+	Weights []float32 // one per row, with a mean near 1; nil for all ones
+	// Skip marks groups that Run leaves out. They must be idle in every solver.
+	Skip []bool
+	// Run carries out a pass over the rows' features.
+	Run func(Pass)
+
+	centres []float32 // the hinge's dual variables, if known
+}
+
+// Pass asks for scores and gradients. Let φ be a row's features, followed by a 1.
+type Pass struct {
+	// Rows picks rows of the batch; nil means all. Below, i counts the picked.
+	Rows []int
+	// Scores receives, for each i, the product of φ with each row of Weights.
+	Weights, Scores []float32
+	// Each row k of Gradient receives Σ_i slopes[k]·φ, where Slopes(slopes, i) is
+	// called once i's scores are written. It may be called concurrently. Without a
+	// Gradient it is nil.
+	Gradient []float32
+	Slopes   func(slopes []float32, i int)
+}
+
+func (b *Batch) weight(row int) float32 {
+	if b.Weights == nil {
+		return 1
+	}
+	return b.Weights[row]
+}
+
+func (b *Batch) labels(row, outputs int) []float32 { return b.Labels[row*outputs:][:outputs] }
+
+// slope sets dst to the unweighted slope of a row's loss at the scores f.
+func (b *Batch) slope(dst []float32, loss *Loss, row int, f []float32) {
+	centre := float32(0.5)
+	if b.centres != nil {
+		centre = b.centres[row]
+	}
+	loss.slope(dst, b.labels(row, len(f)), f, centre)
+}
+
+// scores returns the scores of the given rows, or of all, under the weights.
+func (b *Batch) scores(l *layout, rows []int, weights []float32) []float32 {
+	scores := make([]float32, b.count(rows)*l.matrix(weights).Rows)
+	b.Run(Pass{Rows: rows, Weights: weights, Scores: scores})
+	return scores
+}
+
+func (b *Batch) count(rows []int) int {
+	if rows == nil {
+		return b.Rows
+	}
+	return len(rows)
+}
+
+// sample is what one pass found out about several sets of weights.
+type sample struct {
+	*Batch
+	*layout
+	rows     []int
+	width    int       // scores per row
+	scores   []float32 // of the trained sets, then of the others
+	strain   []float32 // per row, the sum of the squared slopes
+	gradient []float32 // of the mean loss, for the trained sets
+}
+
+// draw scores all sets of weights, and takes the gradient for the first few.
+// Slopes in baseline, if any, are subtracted from each row's own.
+func (b *Batch) draw(l *layout, rows []int, sets [][]float32, trained int, baseline []float32) *sample {
+	n, k := b.count(rows), l.Outputs
+	s := &sample{Batch: b, layout: l, rows: rows, width: len(sets) * k}
+	s.scores, s.strain = make([]float32, n*s.width), make([]float32, n)
+	s.gradient = make([]float32, trained*l.size())
+	b.Run(Pass{
+		Rows: rows, Weights: slices.Concat(sets...), Scores: s.scores, Gradient: s.gradient,
+		Slopes: func(slopes []float32, i int) {
+			row := s.row(i)
+			for lo := 0; lo < len(slopes); lo += k {
+				b.slope(slopes[lo:lo+k], &l.Loss, row, s.scores[i*s.width+lo:][:k])
+			}
+			weight, strain := b.weight(row), float32(0)
+			for j, slope := range slopes {
+				if baseline != nil {
+					slope -= baseline[row*k+j]
+				}
+				slope *= weight
+				slopes[j] = slope
+				strain += slope * slope
+			}
+			s.strain[i] = strain
+		},
+	})
+	scale(s.gradient, 1/float64(n))
+	return s
+}
+
+func (s *sample) row(i int) int {
+	if s.rows == nil {
+		return i
+	}
+	return s.rows[i]
+}

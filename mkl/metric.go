@@ -1,0 +1,191 @@
+package mkl
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// Metric is a model of the features' covariance, FactorᵀFactor plus a multiple of
+// the identity on each group. It preconditions every step, which is why there is
+// no step size to set. It must not change once a solver uses it.
+type Metric struct {
+	Rank   int
+	Factor []float32 // Rank rows over the leading groups; the others have none
+	Tails  []Tail    // one per group
+
+	once  sync.Once
+	grams []simd.Matrix // Factor_j·Factor_jᵀ of each group
+}
+
+// Tail describes the covariance that the factor leaves out.
+type Tail struct {
+	Top, Trace float64 // its largest eigenvalue, and the sum of all
+}
+
+// ridge is the identity's multiple for steps of the given number of rows: a
+// sample's covariance exceeds the true one by about its trace over its size.
+func (t Tail) ridge(rows int) float64 { return t.Top + 2*t.Trace/float64(rows) }
+
+// conditionLimit bounds the metric's condition, for the sake of float32.
+const conditionLimit = 1e5
+
+// NewMetric sketches the covariance of rows of centred features, which hold the
+// given groups side by side. Append a [Tail] for each further group.
+func NewMetric(features []float32, groups []int, rank int) *Metric {
+	var width int
+	for _, size := range groups {
+		width += size
+	}
+	m := &Metric{}
+	tail := Tail{Top: 1}
+	if width > 0 && len(features) >= width {
+		phi := simd.Wrap(len(features)/width, width, features)
+		m.Rank = min(rank, phi.Rows, width)
+		factor := sketch(phi, m.Rank)
+		m.Factor = factor.Data[:m.Rank*width]
+		tail = measureTail(phi, factor)
+	}
+	for range groups {
+		m.Tails = append(m.Tails, tail)
+	}
+	return m
+}
+
+// sketch returns S = QΦ/√n for orthonormal rows Q found by subspace iteration.
+// Whatever Q is, SᵀS does not exceed the covariance.
+func sketch(phi simd.Matrix, rank int) simd.Matrix {
+	factor, q := randomRows(rank, phi.Cols), simd.New(rank, phi.Rows)
+	for range 2 {
+		orthonormalize(factor)
+		q.Clear()
+		simd.AddMulT(q, factor, phi)
+		orthonormalize(q)
+		simd.Mul(factor, q, phi)
+	}
+	scale(factor.Data, 1/math.Sqrt(float64(phi.Rows)))
+	return factor
+}
+
+func measureTail(phi, factor simd.Matrix) Tail {
+	n := float64(phi.Rows)
+	var total, captured, largest float64
+	for i := range phi.Rows {
+		total += float64(simd.Dot(phi.Row(i), phi.Row(i))) / n
+	}
+	for i := range factor.Rows {
+		energy := dot(factor.Row(i), factor.Row(i))
+		captured += energy
+		largest = max(largest, energy)
+	}
+	// Power iteration on ΦᵀΦ/n − SᵀS.
+	x := randomRows(1, phi.Cols)
+	var top float64
+	for range 8 {
+		orthonormalize(x)
+		onRows, onFactor := simd.New(1, phi.Rows), simd.New(1, factor.Rows)
+		simd.AddMulT(onRows, x, phi)
+		simd.AddMulT(onFactor, x, factor)
+		scale(onRows.Data, 1/n)
+		scale(onFactor.Data, -1)
+		simd.Mul(x, onRows, phi)
+		simd.AddMul(x, onFactor, factor)
+		top = math.Sqrt(dot(x.Data, x.Data))
+	}
+	// A sketch of few rows fits them better than it will fit the next ones.
+	share := float64(factor.Rows) / n
+	unseen := total * share * share / 10
+	return Tail{Top: max(top, largest/conditionLimit, 1e-12), Trace: max(total-captured, 0) + unseen}
+}
+
+func randomRows(rows, cols int) simd.Matrix {
+	random := rand.New(rand.NewPCG(1, 2))
+	m := simd.New(rows, cols)
+	for i := range m.Data {
+		m.Data[i] = random.Float32() - 0.5
+	}
+	return m
+}
+
+// orthonormalize runs Gram-Schmidt over the rows by recursive halves, each
+// projection twice. A row that depends on earlier ones becomes zero.
+func orthonormalize(m simd.Matrix) {
+	before := make([]float64, m.Rows)
+	for i := range before {
+		before[i] = float64(simd.Dot(m.Row(i), m.Row(i)))
+	}
+	var recurse func(lo, hi int)
+	recurse = func(lo, hi int) {
+		if hi-lo == 1 {
+			row := m.Row(lo)
+			if energy := dot(row, row); energy > 1e-9*before[lo] {
+				scale(row, 1/math.Sqrt(energy))
+			} else {
+				clear(row)
+			}
+			return
+		}
+		mid := (lo + hi) / 2
+		recurse(lo, mid)
+		done, rest := m.RowRange(lo, mid), m.RowRange(mid, hi)
+		for range 2 {
+			overlap := simd.New(rest.Rows, done.Rows)
+			simd.AddMulT(overlap, rest, done)
+			scale(overlap.Data, -1)
+			simd.AddMul(rest, overlap, done)
+		}
+		recurse(mid, hi)
+	}
+	recurse(0, m.Rows)
+}
+
+func scale(x []float32, by float64) {
+	for i := range x {
+		x[i] *= float32(by)
+	}
+}
+
+func (m *Metric) factor() simd.Matrix {
+	return simd.Wrap(m.Rank, len(m.Factor)/max(m.Rank, 1), m.Factor)
+}
+
+// maxCachedGrams bounds the memory spent on per-group Gram matrices.
+const maxCachedGrams = 128
+
+// weightedGram returns Σ_j c_j·Factor_j·Factor_jᵀ.
+func (m *Metric) weightedGram(starts []int, c []float32) simd.Matrix {
+	factor, sum := m.factor(), simd.New(m.Rank, m.Rank)
+	groups := 0
+	for groups < len(c) && starts[groups] < factor.Cols {
+		groups++
+	}
+	if groups > maxCachedGrams {
+		scaled := simd.New(m.Rank, factor.Cols)
+		used := 0
+		for j, weight := range c[:groups] {
+			if weight == 0 {
+				continue
+			}
+			root := float32(math.Sqrt(float64(weight)))
+			for i := range m.Rank {
+				simd.Axpy(scaled.Row(i)[used:][:starts[j+1]-starts[j]], root, factor.Row(i)[starts[j]:starts[j+1]])
+			}
+			used += starts[j+1] - starts[j]
+		}
+		simd.AddMulT(sum, scaled.ColRange(0, used), scaled.ColRange(0, used))
+		return sum
+	}
+	m.once.Do(func() {
+		for j := range groups {
+			block, gram := factor.ColRange(starts[j], starts[j+1]), simd.New(m.Rank, m.Rank)
+			simd.AddMulT(gram, block, block)
+			m.grams = append(m.grams, gram)
+		}
+	})
+	for j, gram := range m.grams {
+		simd.Axpy(sum.Data, c[j], gram.Data)
+	}
+	return sum
+}

@@ -1,0 +1,110 @@
+package mkl
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// Goal says when [Solver.Minimize] stops.
+type Goal struct {
+	Gap      float64
+	Passes   int                           // the most to make
+	Progress func(pass int, c Certificate) // optional
+}
+
+// innerRows is the size of the variance-reduced steps.
+const innerRows = 2048
+
+// Minimize makes passes over a whole data set until the gap is reached or the
+// passes are used up, and leaves the best weights that it met as the average. The
+// row weights must have a mean of 1.
+//
+// A pass takes the full gradient at an anchor, then stochastic steps whose noise
+// the anchor's slopes cancel. Anchors move with Nesterov's momentum. The hinge's
+// smoothing is recentred as the passes go, by the method of multipliers, so it
+// leaves no bias.
+func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate, error) {
+	s.Next.BatchRows = innerRows
+	s.retune()
+	s.resolve()
+	if s.Loss.Type == Hinge {
+		b.centres = slices.Repeat([]float32{0.5}, b.Rows)
+	}
+	random := rand.New(rand.NewPCG(3, 4))
+	best := s.certify(&b, s.Average.V)
+	s.Iterate = s.Average.clone()
+	previous, run, nextCheck := s.Iterate.clone(), 0.0, 1
+	for pass := 1; pass <= goal.Passes; pass++ {
+		if err := ctx.Err(); err != nil {
+			return best, err
+		}
+		current := s.Iterate.clone()
+		s.Iterate.add(run/(run+3), current, previous)
+		gradient := s.sweep(&b, random)
+		precision := max(min(best.Gap(), 0.1), goal.Gap)
+		worst := s.settle(&s.Iterate, settleRounds, precision/4, min(precision, streamResolution))
+		simd.Axpy(gradient, 1, s.Iterate.S)
+		if run++; dot(gradient, s.Iterate.V) > dot(gradient, current.V) { // the momentum points uphill
+			run = 0
+		}
+		previous = current
+		if b.centres != nil && pass%recentreEvery == 0 {
+			s.recentre(&b)
+		}
+		if pass < nextCheck && pass < goal.Passes {
+			continue
+		}
+		nextCheck = pass + 1 + int(math.Sqrt(float64(pass))/2)
+		c := s.certify(&b, s.Iterate.V)
+		// A small gap does not rule out a group that is still on its way to zero.
+		done := c.Gap() <= goal.Gap && worst <= max(math.Sqrt(goal.Gap), 4*goal.Gap)
+		if done || c.Primal < best.Primal {
+			s.Average, best.Primal = s.Iterate.clone(), c.Primal
+		}
+		best.Dual = max(best.Dual, c.Dual)
+		if goal.Progress != nil {
+			goal.Progress(pass, best)
+		}
+		if done {
+			break
+		}
+	}
+	return best, nil
+}
+
+const (
+	settleRounds  = 4
+	recentreEvery = 5
+)
+
+// sweep makes one pass from the iterate, and returns the gradient at its start.
+func (s *Solver) sweep(b *Batch, random *rand.Rand) []float32 {
+	solvers := []*Solver{s}
+	s.retune()
+	anchor := b.draw(s.layout, nil, [][]float32{s.Iterate.V}, 1, nil)
+	advance(anchor, solvers, true)
+	if b.Rows < 2*innerRows {
+		return anchor.gradient
+	}
+	baseline, order := b.slopes(&s.Loss, anchor.scores), random.Perm(b.Rows)
+	for step := 1; step*innerRows <= b.Rows; step++ {
+		drawn := b.draw(s.layout, order[(step-1)*innerRows:step*innerRows], [][]float32{s.Iterate.V}, 1, baseline)
+		simd.Axpy(drawn.gradient, 1, anchor.gradient)
+		advance(drawn, solvers, false)
+		if step%4 == 0 {
+			s.settle(&s.Iterate, 1, 0, 0)
+		}
+	}
+	return anchor.gradient
+}
+
+// recentre moves the hinge's dual variables to the slopes at the iterate.
+func (s *Solver) recentre(b *Batch) {
+	for i, slope := range b.slopes(&s.Loss, b.scores(s.layout, nil, s.Iterate.V)) {
+		b.centres[i] = -b.Labels[i] * slope
+	}
+}

@@ -1,0 +1,127 @@
+package mkl
+
+import (
+	"math"
+	"slices"
+
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// ridge is the system M + Λ, ready for Woodbury's identity. The metric is
+// M = h·(SᵀS + ρ), and Λ is λ/ζ_j on group j, which may be infinite.
+type ridge struct {
+	key      []float64 // all that the fields below depend on
+	diagonal []float32 // h·ρ, per group
+	inverse  []float32 // 1/(h·ρ + Λ)
+	share    []float32 // Λ/(h·ρ + Λ)
+	cholesky []float64 // the lower factor of I/h + S·inverse·Sᵀ
+}
+
+// ridgeFor returns the system for variances ζ, from the given slot of the cache.
+func (s *Solver) ridgeFor(slot int, zeta []float64) *ridge {
+	key := append(zeta, s.Lambda, s.Curvature, float64(s.BatchRows))
+	if s.ridges == nil {
+		s.ridges = make([]*ridge, s.Outputs)
+	}
+	if r := s.ridges[slot]; r != nil && slices.Equal(r.key, key) {
+		return r
+	}
+	r := &ridge{key: key}
+	for j, tail := range s.metric.Tails {
+		diagonal := s.Curvature * tail.ridge(s.BatchRows)
+		r.diagonal = append(r.diagonal, float32(diagonal))
+		r.inverse = append(r.inverse, float32(zeta[j]/(diagonal*zeta[j]+s.Lambda)))
+		r.share = append(r.share, float32(s.Lambda/(diagonal*zeta[j]+s.Lambda)))
+	}
+	r.factorize(s.metric.weightedGram(s.starts, r.inverse), 1/s.Curvature)
+	s.ridges[slot] = r
+	return r
+}
+
+// factorize is a plain Cholesky of gram + shift·I. It runs at every change of η,
+// where gonum's, which has no FMA, would take most of a step's time.
+func (r *ridge) factorize(gram simd.Matrix, shift float64) {
+	n := gram.Rows
+	l := make([]float64, n*n)
+	for j := range n {
+		pivot := l[j*n:][:j]
+		// No true pivot is below the shift, whatever rounding says.
+		root := math.Sqrt(shift + max(float64(gram.Row(j)[j])-simd.Dot64(pivot, pivot), 0))
+		l[j*n+j] = root
+		column := gram.Row(j)
+		for i := j + 1; i < n; i++ {
+			l[i*n+j] = (float64(column[i]) - simd.Dot64(l[i*n:][:j], pivot)) / root
+		}
+	}
+	r.cholesky = l
+}
+
+// backsolve overwrites b with (I/h + S·inverse·Sᵀ)⁻¹·b.
+func (r *ridge) backsolve(b []float32) {
+	n := len(b)
+	x := make([]float64, n)
+	for i := range n {
+		x[i] = (float64(b[i]) - simd.Dot64(r.cholesky[i*n:][:i], x[:i])) / r.cholesky[i*n+i]
+	}
+	for i := n - 1; i >= 0; i-- {
+		x[i] /= r.cholesky[i*n+i]
+		simd.Axpy64(x[:i], -x[i], r.cholesky[i*n:][:i])
+		b[i] = float32(x[i])
+	}
+}
+
+// solve returns the point with M·(V − from) + S = pull and S = Λ·V, and the
+// squared length of V − from in the metric. Solving for the change keeps
+// float32's error in proportion to the change.
+func (s *Solver) solve(from, pull []float32) (p Point, length float64) {
+	from, pull = s.rotate(from, false), s.rotate(pull, false)
+	p = Point{make([]float32, len(from)), make([]float32, len(from))}
+	if !s.Penalty.Trace {
+		return p, s.solveRows(s.ridgeFor(0, s.variances(s.Theta)), p, from, pull)
+	}
+	for k, theta := range s.Theta {
+		lo, hi := k*(s.features+1), (k+1)*(s.features+1)
+		r := s.ridgeFor(k, slices.Repeat([]float64{theta}, len(s.Groups)))
+		length += s.solveRows(r, Point{p.V[lo:hi], p.S[lo:hi]}, from[lo:hi], pull[lo:hi])
+	}
+	return Point{s.rotate(p.V, true), s.rotate(p.S, true)}, length
+}
+
+func (s *Solver) solveRows(r *ridge, dst Point, from, pull []float32) (length float64) {
+	h, factor := s.Curvature, s.metric.factor()
+	change, coupling := s.matrix(dst.V), s.matrix(dst.S)
+	eachGroup := func(do func(j, lo, hi int)) {
+		for k := range change.Rows {
+			for j := range s.Groups {
+				do(j, k*change.Cols+s.starts[j], k*change.Cols+s.starts[j+1])
+			}
+		}
+	}
+	eachGroup(func(j, lo, hi int) {
+		simd.Axpy(dst.V[lo:hi], r.inverse[j], pull[lo:hi])
+		simd.Axpy(dst.V[lo:hi], -r.share[j], from[lo:hi])
+	})
+	a := simd.New(change.Rows, factor.Rows) // becomes h·S·(V − from)
+	simd.AddMulT(a, change.ColRange(0, factor.Cols), factor)
+	for k := range a.Rows {
+		r.backsolve(a.Row(k))
+	}
+	length = dot(a.Data, a.Data) / h
+	simd.Mul(coupling.ColRange(0, factor.Cols), a, factor)
+	eachGroup(func(j, lo, hi int) {
+		v, slope, from, pull := dst.V[lo:hi], dst.S[lo:hi], from[lo:hi], pull[lo:hi]
+		simd.Axpy(v, -r.inverse[j], slope)
+		length += float64(r.diagonal[j]) * float64(simd.Dot(v, v))
+		simd.Axpy(v, 1, from)
+		share, diagonal := r.share[j], r.diagonal[j]
+		for i := range slope {
+			slope[i] = share * (pull[i] + diagonal*from[i] - slope[i])
+		}
+	})
+	for i := s.features; i < len(from); i += s.features + 1 { // intercepts: M = h, Λ = 0
+		step := float64(pull[i]) / h
+		dst.V[i] = from[i] + float32(step)
+		length += h * step * step
+	}
+	return length
+}

@@ -1,0 +1,105 @@
+package mkl
+
+import (
+	"math"
+	"slices"
+
+	"github.com/etastream/etastream/internal/parallel"
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// Step trains solvers on one batch, in one pass over its features. They must have
+// the same groups, outputs and loss. A step that would not be finite is skipped.
+//
+// With score set, it returns the scores that each solver's average gave the rows
+// before the step, by row, then solver, then output.
+func Step(b Batch, solvers []*Solver, score bool) []float32 {
+	var sets [][]float32
+	for _, s := range solvers {
+		sets = append(sets, s.Iterate.V)
+	}
+	for i := 0; score && i < len(solvers); i++ {
+		sets = append(sets, solvers[i].Average.V)
+	}
+	drawn := b.draw(solvers[0].layout, nil, sets, len(solvers), nil)
+	advance(drawn, solvers, false)
+	parallel.For(len(solvers), func(i int) { solvers[i].absorb(b.Rows) })
+	if !score {
+		return nil
+	}
+	half := drawn.width / 2
+	scores := drawn.scores[:0]
+	for i := range b.Rows {
+		scores = append(scores, drawn.scores[i*drawn.width+half:][:half]...)
+	}
+	return scores
+}
+
+// advance moves each solver's iterate along its gradient in the sample.
+func advance(drawn *sample, solvers []*Solver, exact bool) {
+	targets, changes := make([]Point, len(solvers)), make([][]float32, len(solvers))
+	lengths, gammas := make([]float64, len(solvers)), make([]float64, len(solvers))
+	parallel.For(len(solvers), func(i int) {
+		s := solvers[i]
+		// Fewer rows than the metric has directions cannot support a full step.
+		gammas[i] = 1
+		if !exact {
+			gammas[i] = 1 / (1 + float64(max(s.metric.Rank, 32))/float64(len(drawn.strain)))
+		}
+		pull := s.pull(drawn.gradient[i*s.size():][:s.size()], float32(gammas[i]), drawn.Skip)
+		targets[i], lengths[i] = s.solve(s.Iterate.V, pull)
+		changes[i] = slices.Clone(targets[i].V)
+		simd.Axpy(changes[i], -1, s.Iterate.V)
+	})
+	for i, bend := range drawn.bends(changes) {
+		s := solvers[i]
+		if !finite(lengths[i] + bend.curved + dot(targets[i].S, targets[i].S)) {
+			continue
+		}
+		fraction := 1.0
+		if excess := gammas[i] * bend.curved; excess > lengths[i] {
+			fraction = lengths[i] / excess
+		}
+		s.Iterate.add(fraction, targets[i], s.Iterate)
+		if bend.plain > 0 {
+			s.Bend += (bend.curved/bend.plain - s.Bend) / 8
+		}
+	}
+}
+
+// pull returns S − γ·(g + S), the right-hand side of a step. A skipped group has
+// no gradient, and keeps its place.
+func (s *Solver) pull(gradient []float32, gamma float32, skip []bool) []float32 {
+	pull := make([]float32, len(gradient))
+	simd.Axpy(pull, 1-gamma, s.Iterate.S)
+	simd.Axpy(pull, -gamma, gradient)
+	for j, skipped := range skip {
+		for lo := 0; skipped && lo < len(pull); lo += s.features + 1 {
+			copy(pull[lo+s.starts[j]:lo+s.starts[j+1]], s.Iterate.S[lo+s.starts[j]:])
+		}
+	}
+	return pull
+}
+
+// absorb adds the iterate to the average and, at widening intervals, moves η.
+func (s *Solver) absorb(rows int) {
+	n := float64(rows)
+	weight := 4 * n / (s.Mass + 4*n)
+	if s.Next.HalfLife > 0 {
+		weight = max(weight, 1-math.Exp2(-n/s.Next.HalfLife))
+	}
+	s.Average.add(weight, s.Iterate, s.Average)
+	s.Mass += n
+	s.Steps++
+	if s.Steps%min(1+s.Steps/24, 16) == 0 || s.BatchRows > s.Next.BatchRows {
+		s.reweigh(s.Average, streamResolution)
+		s.retune()
+		s.resolve()
+	}
+}
+
+// retune adopts the new settings, and the curvature that the steps have met.
+func (s *Solver) retune() {
+	least, most := s.Loss.curvature()
+	s.Lambda, s.BatchRows, s.Curvature = s.Next.Lambda, s.Next.BatchRows, max(least, min(most, 2*s.Bend))
+}

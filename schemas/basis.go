@@ -1,0 +1,147 @@
+package schemas
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/etastream/etastream/approx"
+)
+
+// Basis turns a row into each kernel's features: columns are read as Fields,
+// encoded as Inputs, and mapped by Kernels.
+type Basis struct {
+	Fields  []Field  `json:"fields"`
+	Inputs  []Input  `json:"inputs"`
+	Kernels []Kernel `json:"-"`
+}
+
+// Kind says how a column is read.
+type Kind string
+
+// The kinds of field.
+const (
+	Number   Kind = "number" // booleans too
+	Vector   Kind = "vector"
+	Time     Kind = "time"
+	Category Kind = "category"
+	Text     Kind = "text"
+)
+
+// Field is a feature column.
+type Field struct {
+	Name   string `json:"name"`
+	Kind   Kind   `json:"kind"`
+	Length int    `json:"length,omitempty"` // of a Vector
+	// Lenient marks a Number that had no values when the fields were chosen.
+	// Whatever else it turns out to hold counts as missing.
+	Lenient bool `json:"lenient,omitempty"`
+}
+
+// Encoding is a function of a field's value x. All but Missing give 0 for a
+// missing value.
+type Encoding string
+
+// The encodings.
+const (
+	Scaled  Encoding = "scaled"  // (x − Center)·Scale
+	Curve   Encoding = "curve"   // linear between the knots X and Y, flat beyond them
+	Missing Encoding = "missing" // Scale where x is missing
+	Equals  Encoding = "equals"  // Scale where the category's hash is Hash
+	Sine    Encoding = "sin"     // Scale·sin(2πx/Period)
+	Cosine  Encoding = "cos"     // Scale·cos(2πx/Period)
+)
+
+// Input is one coordinate of the vector that dense kernels see.
+type Input struct {
+	Field    int       `json:"field"`
+	Element  int       `json:"element,omitempty"` // of a Vector
+	Encoding Encoding  `json:"encoding"`
+	Center   float64   `json:"center,omitempty"`
+	Scale    float64   `json:"scale,omitempty"`
+	Period   float64   `json:"period,omitempty"`
+	Hash     uint64    `json:"hash,omitempty"`
+	X        []float64 `json:"x,omitempty"`
+	Y        []float64 `json:"y,omitempty"`
+}
+
+// Kernel is one base kernel's feature map. Hashed kernels come last in a basis.
+type Kernel struct {
+	Name string
+	// Block of a dense kernel reads the inputs. A hashed kernel has a linear map
+	// whose x is the buckets of the field Columns[0].
+	approx.Block
+	// Diagonal, set only for a hashed kernel, takes the place of the whitening.
+	Diagonal []float32
+}
+
+// Hashed reports whether the kernel reads a field's tokens and not the inputs.
+func (k *Kernel) Hashed() bool { return len(k.Diagonal) > 0 }
+
+var (
+	floatList   = arrow.ListOf(arrow.PrimitiveTypes.Float32)
+	basisFields = []arrow.Field{
+		{Name: "kernel", Type: arrow.BinaryTypes.String},
+		{Name: "type", Type: arrow.BinaryTypes.String},
+		{Name: "bandwidth", Type: arrow.PrimitiveTypes.Float64},
+		{Name: "nu", Type: arrow.PrimitiveTypes.Float64},
+		{Name: "degree", Type: arrow.PrimitiveTypes.Int32},
+		{Name: "dim", Type: arrow.PrimitiveTypes.Int32},
+		{Name: "rank", Type: arrow.PrimitiveTypes.Int32},
+		{Name: "scale", Type: arrow.PrimitiveTypes.Float64},
+		{Name: "columns", Type: arrow.ListOf(arrow.PrimitiveTypes.Int32)},
+		{Name: "projection", Type: floatList},
+		{Name: "landmarks", Type: floatList},
+		{Name: "frequencies", Type: floatList},
+		{Name: "whitening", Type: floatList},
+		{Name: "diagonal", Type: floatList},
+		{Name: "mean", Type: floatList},
+	}
+)
+
+// cells points at the kernel's values, in the order of basisFields.
+func (k *Kernel) cells() []any {
+	m := k.Map
+	return []any{
+		&k.Name, (*string)(&m.Kernel.Type), &m.Kernel.Bandwidth, &m.Kernel.Nu, &m.Kernel.Degree, &m.Dim, &m.Rank, &m.Scale,
+		&k.Columns, &k.Projection, &m.Landmarks, &m.Frequencies, &m.Whitening, &k.Diagonal, &m.Mean,
+	}
+}
+
+// Encode returns the basis as an Arrow IPC stream with one row per kernel.
+func (b *Basis) Encode() ([]byte, error) {
+	var rows [][]any
+	for i := range b.Kernels {
+		k := &b.Kernels[i]
+		if k.Map.Kernel.Type == approx.Custom {
+			return nil, fmt.Errorf("kernel %q is a Go function, which cannot be stored", k.Name)
+		}
+		rows = append(rows, k.cells())
+	}
+	return encodeTable(basisFields, b, rows)
+}
+
+// DecodeBasis reads what Encode wrote.
+func DecodeBasis(data []byte) (*Basis, error) {
+	b := &Basis{}
+	var kernels []*Kernel
+	err := decodeTable(data, basisFields, b, func() []any {
+		kernels = append(kernels, &Kernel{Block: approx.Block{Map: &approx.Map{}}})
+		return kernels[len(kernels)-1].cells()
+	})
+	if err != nil {
+		return nil, fmt.Errorf("basis: %w", err)
+	}
+	for _, k := range kernels {
+		b.Kernels = append(b.Kernels, *k)
+	}
+	return b, nil
+}
+
+// BasisID names an encoded basis by its content.
+func BasisID(encoded []byte) string {
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}

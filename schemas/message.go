@@ -1,0 +1,95 @@
+package schemas
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strconv"
+)
+
+// The types of document on the model topic. Readers skip any other.
+const (
+	TypeBasis  = "basis"
+	TypeUpdate = "update"
+)
+
+// chunkBytes leaves room for headers under a default broker's limit of 1 MiB.
+const chunkBytes = 900 << 10
+
+const maxChunks = 4096
+
+// Document names one thing on a topic. It travels as one or more messages.
+type Document struct {
+	Type    string
+	Lineage string
+	Version int64
+	Name    string // tells documents of one type and version apart; a basis's BasisID
+}
+
+// Message is a Kafka message.
+type Message struct {
+	Key     string
+	Value   []byte
+	Headers map[string]string
+}
+
+// Chunk is what a message's headers say about it.
+type Chunk struct {
+	Document
+	Index, Count int
+	Checksum     uint32 // the CRC-32 of the whole document
+}
+
+// Key returns the key of the chunk's message, which no other chunk has.
+func (c Chunk) Key() string {
+	return fmt.Sprintf("%s/%s/%d/%s/%d", c.Type, c.Lineage, c.Version, c.Name, c.Index)
+}
+
+// Split returns the messages that carry a document. They share data's memory.
+func (d Document) Split(data []byte) []Message {
+	values := slices.Collect(slices.Chunk(data, chunkBytes))
+	checksum := strconv.FormatUint(uint64(crc32.ChecksumIEEE(data)), 10)
+	messages := make([]Message, len(values))
+	for i, value := range values {
+		messages[i] = Message{Chunk{Document: d, Index: i}.Key(), value, map[string]string{
+			"type": d.Type, "format": strconv.Itoa(Format), "lineage": d.Lineage,
+			"version": strconv.FormatInt(d.Version, 10), "name": d.Name,
+			"chunk": strconv.Itoa(i), "chunks": strconv.Itoa(len(values)), "crc32": checksum,
+		}}
+	}
+	return messages
+}
+
+// ParseChunk reads a message's headers through a lookup that gives "" for an
+// absent one.
+func ParseChunk(header func(key string) string) (Chunk, error) {
+	if err := checkFormat(header("format")); err != nil {
+		return Chunk{}, err
+	}
+	var problems []error
+	number := func(key string, bits int) uint64 {
+		n, err := strconv.ParseUint(header(key), 10, bits)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("header %s: %w", key, err))
+		}
+		return n
+	}
+	c := Chunk{
+		Document: Document{header("type"), header("lineage"), int64(number("version", 63)), header("name")},
+		Index:    int(number("chunk", 16)), Count: int(number("chunks", 16)), Checksum: uint32(number("crc32", 32)),
+	}
+	if len(problems) == 0 && (c.Index >= c.Count || c.Count > maxChunks) {
+		return Chunk{}, fmt.Errorf("chunk %d of %d is out of range", c.Index, c.Count)
+	}
+	return c, errors.Join(problems...)
+}
+
+// Join puts together the values of all of a document's messages, in order.
+func (c Chunk) Join(values [][]byte) ([]byte, error) {
+	data := slices.Concat(values...)
+	if len(values) != c.Count || crc32.ChecksumIEEE(data) != c.Checksum {
+		return nil, fmt.Errorf("%s %d is damaged: its checksum does not match", c.Type, c.Version)
+	}
+	return data, nil
+}
