@@ -14,6 +14,10 @@ import (
 // maxZstdWindow is the window of zstd's highest compression level.
 const maxZstdWindow = 128 << 20
 
+// maxRatio is the most that either codec can achieve: zstd's run of 128 KiB in
+// four bytes.
+const maxRatio = 32 << 10
+
 // zstdDecoder is used only through DecodeAll, which is safe for concurrent use
 // and decodes straight into its destination. Arrow's streaming decoder would
 // allocate whatever window a frame declares, up to 512 MB, for every batch.
@@ -46,6 +50,9 @@ func decompress(f frame, b budget) (frame, error) {
 		}
 		if err != nil {
 			return f, err
+		}
+		if parts[i].size > maxRatio*int64(len(data)) {
+			return f, damaged("a compressed buffer of %d bytes cannot hold the %d that it declares", len(data), parts[i].size)
 		}
 		total += parts[i].size
 	}

@@ -144,6 +144,13 @@ func TestEveryByteDamaged(t *testing.T) {
 	}
 }
 
+func TestImpossibleCompressionRatio(t *testing.T) {
+	data := stream(sample(), 1, ipc.WithZstd())
+	le.PutUint64(data[bytes.Index(data, []byte("\x28\xb5\x2f\xfd"))-8:], MaxBytes/2)
+	_, err := countRows(data)
+	wantError(t, err, "cannot hold")
+}
+
 func TestFaultsInVisit(t *testing.T) {
 	data := stream(sample(), 1)
 	_, err := Read(data, func(arrow.Record) error { panic("out of range") })

@@ -79,9 +79,9 @@ func decodePlain(plain []arrowsafe.PlainColumn, o Options) ([]*Batch, bool) {
 		if rows == 0 {
 			continue
 		}
-		columns, all := make([]Column, len(used)), make([]float64, rows*len(used))
+		columns, storage := make([]Column, len(used)), pooledFloats(rows*len(used))
 		for i, c := range used {
-			columns[i] = Column{Name: c.Name, nums: all[i*rows : (i+1)*rows : (i+1)*rows]}
+			columns[i] = Column{Name: c.Name, nums: (*storage)[i*rows : (i+1)*rows : (i+1)*rows]}
 			if !widen(columns[i].nums, c.Batches[k], c.Type) {
 				return nil, false
 			}
@@ -90,7 +90,7 @@ func decodePlain(plain []arrowsafe.PlainColumn, o Options) ([]*Batch, bool) {
 		if err != nil {
 			return nil, false
 		}
-		batches = append(batches, &Batch{Rows: rows, Columns: columns, index: index, first: first})
+		batches = append(batches, &Batch{Rows: rows, Columns: columns, index: index, first: first, storage: storage})
 		first += rows
 	}
 	return batches, true

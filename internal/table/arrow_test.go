@@ -178,6 +178,18 @@ func TestShortcutAgreesWithArrow(t *testing.T) {
 	}
 }
 
+func TestReleaseLeavesOtherBatchesAlone(t *testing.T) {
+	kept := must(DecodeArrow(floatMessage(9), Options{}))
+	want := dump(kept...)
+	kept[0].Slice(0, 9).Release()
+	for _, rows := range []int{8, 3, 20, 1} {
+		batches, err := DecodeArrow(floatMessage(rows), using("x3", "x4"))
+		expect(t, dump(must(decodeRecords(floatMessage(rows), using("x3", "x4")))...), batches, err)
+		batches[0].Release()
+	}
+	expect(t, want, kept, nil)
+}
+
 func TestLargeArrowBatchesAreReadInPieces(t *testing.T) {
 	data := floatMessage(2*batchRows + 5)
 	batches, _, err := readAll(bytes.NewReader(data), Options{})
@@ -194,7 +206,7 @@ func BenchmarkDecodeArrow(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				must(decode(data, Options{}))
+				must(decode(data, Options{}))[0].Release()
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows), "ns/row")
 		})

@@ -2,8 +2,10 @@ package table
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Column is a named sequence of cells. Kinds can differ by row, as in JSON.
@@ -99,6 +101,27 @@ type Batch struct {
 	index map[string]int // position in Columns by exact name
 	lines []int          // each row's line in a text source, or nil
 	first int            // rows of the source that come before this batch
+
+	storage *[]float64 // behind all the columns, if it came from the pool
+}
+
+var storagePool = sync.Pool{New: func() any { return new([]float64) }}
+
+// pooledFloats returns n numbers of any value.
+func pooledFloats(n int) *[]float64 {
+	storage := storagePool.Get().(*[]float64)
+	*storage = slices.Grow((*storage)[:0], n)[:n]
+	return storage
+}
+
+// Release lets later messages reuse the batch's memory. It is optional, and
+// saves most of the cost of DecodeArrow on plain numbers. Afterwards neither
+// the batch, nor its slices, nor what Floats returned may be used.
+func (b *Batch) Release() {
+	if b.storage != nil {
+		storagePool.Put(b.storage)
+	}
+	*b = Batch{}
 }
 
 // NewBatch joins columns of equal length and distinct names.
