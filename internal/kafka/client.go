@@ -9,8 +9,8 @@
 // answers from metadata that errors do not refresh, so that a dead broker or a
 // wrong password shows as a missing topic.
 //
-// Importing this package replaces kafka-go's Fetch messages for the whole
-// process, so a library that runs inside other programs must not import it.
+// Importing this package replaces kafka-go's Fetch and Heartbeat messages for the
+// whole process, so a library that runs inside other programs must not import it.
 package kafka
 
 import (

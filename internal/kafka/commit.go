@@ -2,9 +2,11 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	kafkago "github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol/offsetcommit"
 	"github.com/segmentio/kafka-go/protocol/offsetfetch"
 )
@@ -85,10 +87,12 @@ func (c *Client) committed(ctx context.Context, group, topic string) (map[int]in
 	if err != nil {
 		return nil, err
 	}
-	if err := brokerError(res.ErrorCode, ""); err != nil {
+	offsets := map[int]int64{}
+	if err := brokerError(res.ErrorCode, ""); errors.Is(err, kafkago.GroupIdNotFound) {
+		return offsets, nil
+	} else if err != nil {
 		return nil, err
 	}
-	offsets := map[int]int64{}
 	for _, t := range res.Topics {
 		for _, p := range t.Partitions {
 			if err := brokerError(p.ErrorCode, ""); err != nil {

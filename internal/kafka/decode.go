@@ -1,12 +1,14 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,9 +23,10 @@ const (
 )
 
 var (
-	errTooLarge = fmt.Errorf("it decompresses to more than the limit of %d MiB", maxDecompressed>>20)
-	errTooMany  = fmt.Errorf("it holds more than the limit of %d records", maxRecords)
-	errBudget   = errors.New("the answer is full")
+	errTooLarge  = fmt.Errorf("it decompresses to more than the limit of %d MiB", maxDecompressed>>20)
+	errTooMany   = fmt.Errorf("it holds more than the limit of %d records", maxRecords)
+	errMalformed = errors.New("its records are malformed")
+	errBudget    = errors.New("the answer is full")
 )
 
 // cappedCodecs returns franz-go's bounded decompressor, which only a client can
@@ -67,33 +70,45 @@ func decode(p *fetchPartition, offset int64, budget int) (Fetched, error) {
 	if first == nil {
 		return Fetched{Next: offset, End: p.LastStableOffset}, nil
 	}
+	out, err := parse(span, p, offset, budget)
+	switch {
+	case out.Next > offset:
+		return out, nil
+	case !first.intact():
+		// The damage may be the network's, and the header cannot say how much to skip.
+		return Fetched{}, errors.New("the record batch fails its checksum")
+	case len(span) == 0:
+		err = errTooMany
+	}
+	return Fetched{}, permanent(&BadBatchError{Offset: max(offset, first.base()), Next: first.next(), Err: cmp.Or(err, errMalformed)})
+}
+
+// parse reads whole batches up to the first that it cannot, and says why it stopped.
+func parse(span []byte, p *fetchPartition, offset int64, budget int) (Fetched, error) {
 	raw := kmsg.FetchResponseTopicPartition{RecordBatches: span}
 	for _, txn := range p.Aborted {
 		raw.AbortedTransactions = append(raw.AbortedTransactions,
 			kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: txn.ProducerID, FirstOffset: txn.FirstOffset})
 	}
+	// franz-go passes silently over the malformed records of a batch, so those that
+	// it decodes are counted against each header.
+	sound, short := 0, false
+	count := func(m kgo.FetchBatchMetrics) {
+		if b := cutBatch(span[sound:]); !short && (b.legacy() || m.NumRecords == b.count()) {
+			sound += len(b)
+		} else {
+			short = true
+		}
+	}
 	codecs := budgeted{left: budget}
 	opts := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted()}
-	parsed, next := kgo.ProcessFetchPartition(opts, &raw, &codecs, nil)
-	if next > offset {
-		return Fetched{Records: convert(parsed.Records), Next: next, End: p.LastStableOffset}, nil
+	parsed, next := kgo.ProcessFetchPartition(opts, &raw, &codecs, count)
+	if short {
+		stop := max(offset, batch(span[sound:]).base())
+		next = min(next, stop)
+		parsed.Records = slices.DeleteFunc(parsed.Records, func(r *kgo.Record) bool { return r.Offset >= stop })
 	}
-
-	bad := &BadBatchError{Offset: max(offset, first.base()), Next: first.next()}
-	switch {
-	case !first.intact():
-		// The damage may be the network's, and the header cannot say how much to skip.
-		return Fetched{}, errors.New("the record batch fails its checksum")
-	case len(span) == 0:
-		bad.Err = errTooMany
-	case codecs.err != nil:
-		bad.Err = codecs.err
-	case parsed.Err != nil:
-		bad.Err = parsed.Err
-	default:
-		bad.Err = errors.New("its records are malformed")
-	}
-	return Fetched{}, permanent(bad)
+	return Fetched{Records: convert(parsed.Records), Next: next, End: p.LastStableOffset}, cmp.Or(codecs.err, parsed.Err)
 }
 
 func convert(in []*kgo.Record) []Record {

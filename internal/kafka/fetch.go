@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -67,10 +68,12 @@ func (c *Client) fetch(ctx context.Context, topic string, partition int, offset 
 		return nil, err
 	}
 	res, err := exchange[*fetchResponse](ctx, c, addr, opt.Wait, &fetchRequest{
-		ReplicaID:      -1,
-		MaxWaitMs:      int32(opt.Wait.Milliseconds()),
-		MinBytes:       1,
-		MaxBytes:       int32(opt.MaxBytes),
+		ReplicaID: -1,
+		MaxWaitMs: int32(opt.Wait.Milliseconds()),
+		MinBytes:  1,
+		// Only the partition's limit applies. When kfake reaches this one, it leaves
+		// out the list of aborted transactions, whose records then pass as committed.
+		MaxBytes:       math.MaxInt32,
 		IsolationLevel: readCommitted,
 		SessionEpoch:   -1,
 		Topics: []fetchRequestTopic{{Topic: topic, Partitions: []fetchRequestPartition{{

@@ -205,7 +205,7 @@ func (g *Group) keepAlive(ctx context.Context, partitions int) error {
 	for !resized.Load() {
 		sleep(ctx, min(heartbeatEvery, g.cfg.SessionTimeout/3))
 		err := g.client.retry(ctx, op, func(ctx context.Context) error {
-			res, err := toCoordinator[*heartbeat.Response](ctx, g.client, g.cfg.Group, 0, req)
+			res, err := toCoordinator[*heartbeatResponse](ctx, g.client, g.cfg.Group, 0, req)
 			if err == nil {
 				err = brokerError(res.ErrorCode, "")
 			}

@@ -1,11 +1,27 @@
 package kafka
 
-import "github.com/segmentio/kafka-go/protocol"
+import (
+	"github.com/segmentio/kafka-go/protocol"
+	"github.com/segmentio/kafka-go/protocol/heartbeat"
+)
 
-// These replace kafka-go's Fetch messages, whose decoder returns aborted records
-// and loses the offsets of empty batches. Here the batches stay bytes, read once
-// from the socket into the slice that records then point into.
-func init() { protocol.Register(&fetchRequest{}, &fetchResponse{}) }
+func init() {
+	// kafka-go's decoder returns aborted records and loses the offsets of empty
+	// batches. Here the batches stay bytes, read once from the socket into the
+	// slice that records then point into.
+	protocol.Register(&fetchRequest{}, &fetchResponse{})
+	// kafka-go has this response's fields in the wrong order, so that every
+	// heartbeat seems to succeed and a member never hears of a rebalance.
+	protocol.Register(&heartbeat.Request{}, &heartbeatResponse{})
+}
+
+type heartbeatResponse struct {
+	_          struct{} `kafka:"min=v4,max=v4,tag"`
+	ThrottleMs int32    `kafka:"min=v1,max=v4"`
+	ErrorCode  int16    `kafka:"min=v0,max=v4"`
+}
+
+func (*heartbeatResponse) ApiKey() protocol.ApiKey { return protocol.Heartbeat } //nolint:revive // kafka-go's spelling
 
 const readCommitted = 1
 
