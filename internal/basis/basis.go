@@ -156,3 +156,12 @@ func Buckets(l *encode.Layout, field, buckets int, rows encode.Rows, i int, add 
 		add(int(token%uint32(buckets)), amount)
 	}
 }
+
+// Decode reads and prepares an encoded basis.
+func Decode(data []byte) (*Basis, error) {
+	spec, err := schemas.DecodeBasis(data)
+	if err != nil {
+		return nil, err
+	}
+	return New(spec)
+}

@@ -233,3 +233,13 @@ func setVector(dst []float64, name string, c table.Cell) *Fault {
 func wrongType(name string, c table.Cell, want string) *Fault {
 	return &Fault{WrongType, name, fmt.Sprintf("the %s %.40q is not %s", c.Kind, c.Text(), want)}
 }
+
+// Among returns a test for the given column names that, like a batch's own
+// look-up, ignores case and padding.
+func Among(names []string) func(string) bool {
+	set := map[string]bool{}
+	for _, name := range names {
+		set[name], set[strings.ToLower(strings.TrimSpace(name))] = true, true
+	}
+	return func(name string) bool { return set[name] || set[strings.ToLower(strings.TrimSpace(name))] }
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/schemas"
+)
+
+// configFlags name a config and override parts of it.
+type configFlags struct {
+	path string
+	config.Options
+}
+
+func (f *configFlags) optional(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.path, "config", "c", "", "the job's config `file`")
+}
+
+func (f *configFlags) required(cmd *cobra.Command) {
+	f.optional(cmd)
+	require(cmd, "config")
+}
+
+func (f *configFlags) data(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.Label, "label", "", "the `column` to predict")
+	cmd.Flags().StringVar(&f.Task, "task", "", "regression or classification (default: from the label)")
+	cmd.Flags().StringSliceVar(&f.Ignore, "ignore", nil, "a `column` that is no feature; may be repeated")
+}
+
+func (f *configFlags) load(need config.Need) (*config.Config, error) {
+	f.Need, f.Log = need, slog.Default()
+	return config.Load(f.path, f.Options)
+}
+
+func require(cmd *cobra.Command, flag string) {
+	if err := cmd.MarkFlagRequired(flag); err != nil {
+		panic(err)
+	}
+}
+
+// modelFlags name a model: a file, or the live one of a job.
+type modelFlags struct {
+	configFlags
+	model string
+}
+
+func (f *modelFlags) register(cmd *cobra.Command) {
+	f.optional(cmd)
+	cmd.Flags().StringVar(&f.model, "model", "", "a model `file`; without it, the live model of the job in --config")
+	cmd.MarkFlagsOneRequired("model", "config")
+}
+
+// loaded is a model, with the config that came with it or else the defaults.
+type loaded struct {
+	*predictor.Predictor
+	cfg  *config.Config
+	file schemas.File
+}
+
+func (f *modelFlags) open(ctx context.Context) (m loaded, err error) {
+	if m.cfg, err = f.load(0); err != nil {
+		return m, err
+	}
+	data, err := os.ReadFile(f.model)
+	if err != nil {
+		return m, err
+	}
+	if m.file, err = schemas.DecodeFile(data); err == nil {
+		m.Predictor, err = predictor.Open(m.file)
+	}
+	if err != nil {
+		return m, fmt.Errorf("%s: %w", f.model, err)
+	}
+	return m, nil
+}

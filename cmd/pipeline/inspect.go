@@ -1,0 +1,42 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etastream/etastream/internal/report"
+)
+
+func inspectCommand() *cobra.Command {
+	var f modelFlags
+	var asJSON bool
+	var output string
+	cmd := &cobra.Command{
+		Use:     "inspect (--model MODEL | -c CFG)",
+		Short:   "Describe a model: its kernels' weights, its metrics and its history",
+		Example: "  pipeline inspect --model rides.model\n  pipeline inspect -c job.yaml --json -o live.model",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			m, err := f.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if output != "" {
+				if err := writeFile(output, func(w io.Writer) error { return writeModel(w, m.file) }); err != nil || output == "-" {
+					return err
+				}
+			}
+			if asJSON {
+				return report.JSON(os.Stdout, m.Update, nil)
+			}
+			report.Model(os.Stdout, m.Update)
+			return nil
+		},
+	}
+	f.register(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "save the model to this `file`")
+	return cmd
+}

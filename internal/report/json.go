@@ -1,0 +1,40 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/etastream/etastream/schemas"
+)
+
+// Job is what a job's state adds to the description of its live model.
+type Job struct {
+	// Held says why newer models are not being published: "gate", "rollback" or "".
+	Held    string    `json:"held,omitempty"`
+	History []Version `json:"history"` // oldest first
+}
+
+// Version is a model that can be rolled back to.
+type Version struct {
+	Version    int64           `json:"version"`
+	Created    time.Time       `json:"created"`
+	Rows       int64           `json:"rows"`
+	Recent     schemas.Metrics `json:"recent_metrics,omitempty"`
+	RollbackOf int64           `json:"rollback_of,omitempty"`
+}
+
+// JSON writes a model's description, and its job's if there is one.
+func JSON(w io.Writer, u *schemas.Update, job *Job) error {
+	eta := map[string]float64{}
+	for j, name := range u.Kernels {
+		eta[name] = u.Eta[j]
+	}
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	return out.Encode(struct {
+		*schemas.Update
+		Eta map[string]float64 `json:"eta"`
+		*Job
+	}{u, eta, job})
+}

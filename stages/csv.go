@@ -1,0 +1,103 @@
+package stages
+
+import (
+	"encoding/csv"
+	"io"
+	"strings"
+
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
+
+	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/stages/internal/learn"
+)
+
+// csvWriter writes predictions. Its columns are those of the first call.
+type csvWriter struct {
+	out   *csv.Writer
+	names []string
+}
+
+func newCSVWriter(w io.Writer) *csvWriter { return &csvWriter{out: csv.NewWriter(w)} }
+
+// inert keeps a spreadsheet from running a user's text as a formula.
+func inert(s string) string {
+	if _, number := table.ParseNumber(s); !number && len(s) > 1 && strings.ContainsRune("=+-@\t\r", rune(s[0])) {
+		return "'" + s
+	}
+	return s
+}
+
+// rows lays out scores as records, after writing the header if it is the first call.
+func (w *csvWriter) rows(u *schemas.Update, scores []float64) [][]string {
+	columns := map[string]table.Column{}
+	first := w.names == nil
+	for _, c := range predictor.Columns(u, scores) {
+		if columns[c.Name] = c; first {
+			w.names = append(w.names, c.Name)
+		}
+	}
+	if first {
+		_ = w.out.Write(w.names) // errors are sticky, and flush reports them
+	}
+	records := make([][]string, len(scores)/len(u.Intercept))
+	for i := range records {
+		records[i] = make([]string, len(w.names))
+		for j, name := range w.names {
+			c, ok := columns[name]
+			if !ok || name == "model_version" && u.Version == 0 {
+				continue
+			}
+			if cell := c.At(i); cell.Kind == table.String {
+				records[i][j] = inert(cell.Str)
+			} else if cell.Kind != table.Missing {
+				records[i][j] = cell.Text()
+			}
+		}
+	}
+	return records
+}
+
+func (w *csvWriter) flush() error {
+	w.out.Flush()
+	return w.out.Error()
+}
+
+// scoreWriter writes a line for every input row of a fit. Rows are scored a batch
+// at a time, later than they are read, so both wait here to be paired.
+type scoreWriter struct {
+	out     *csvWriter
+	waiting []bool     // per input row, whether it gets scores
+	records [][]string // for the rows that do
+}
+
+func (w *scoreWriter) scored(u *schemas.Update, scores []float64) {
+	w.records = append(w.records, w.out.rows(u, scores)...)
+}
+
+func (w *scoreWriter) taken(rows int, outcome learn.Outcome) error {
+	for i := range rows {
+		w.waiting = append(w.waiting, i >= outcome.Warmup && outcome.Faults[i] == nil)
+	}
+	for ; w.out.names != nil && len(w.waiting) > 0; w.waiting = w.waiting[1:] {
+		record := make([]string, len(w.out.names))
+		if w.waiting[0] {
+			if len(w.records) == 0 {
+				break
+			}
+			record, w.records = w.records[0], w.records[1:]
+		}
+		if err := w.out.out.Write(record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *scoreWriter) close(u *schemas.Update) error {
+	w.scored(u, nil) // for the header, if every row fell in the warm-up
+	if err := w.taken(0, learn.Outcome{}); err != nil {
+		return err
+	}
+	return w.out.flush()
+}

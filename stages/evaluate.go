@@ -1,0 +1,121 @@
+package stages
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/internal/tally"
+	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/learn"
+)
+
+// Evaluation is a model's metrics on test rows.
+type Evaluation struct {
+	Rows            int
+	Model, Baseline schemas.Metrics
+}
+
+// Evaluate tests a model on the file's rows after the first skip. If baseline
+// names a column, the predictions in it are tested on the same rows: numbers for
+// regression, and classes or the positive one's probability for classification.
+func Evaluate(ctx context.Context, cfg *config.Config, p *predictor.Predictor, file File, skip int, baseline string, log *slog.Logger) (Evaluation, error) {
+	const bins = 1 << 16
+	e := &evaluator{update: p.Update, keys: learn.ClassKeys(p.Update.Classes), model: tally.WithRanks(bins), rival: tally.WithRanks(bins)}
+	names := slices.Clone(p.Update.Labels)
+	if baseline != "" {
+		names = append(names, baseline)
+	}
+	skipped := newFaultLog(log, "test row skipped")
+	err := file.Each(ctx, p.Options(spelling(cfg), names...), log, func(b *table.Batch) (err error) {
+		from := min(skip, b.Rows)
+		skip, b = skip-from, b.Slice(from, b.Rows)
+		scores, faults, err := p.Batch(b)
+		columns := make([]*table.Column, len(names))
+		for j := 0; err == nil && j < len(names); j++ {
+			columns[j], err = encode.Column(b, names[j])
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", file.Name, err)
+		}
+		for i, k := 0, len(p.Update.W); i < b.Rows; i++ {
+			if faults[i] == nil {
+				faults.Add(i, e.row(columns, i, scores[i*k:][:k]))
+			}
+		}
+		skipped.batch(file.Name, b, faults)
+		return nil
+	})
+	if err == nil && e.rows == 0 {
+		err = fmt.Errorf("%s has no usable test row", file.Name)
+	}
+	result := Evaluation{e.rows, e.model.Metrics(), e.rival.Metrics()}
+	if !e.probabilities {
+		delete(result.Baseline, "log_loss")
+	}
+	return result, err
+}
+
+type evaluator struct {
+	update        *schemas.Update
+	keys          []string
+	rows          int
+	model, rival  tally.Tally
+	probabilities bool // the baseline has held one
+}
+
+// row counts one row, whose columns are the labels and perhaps the baseline.
+func (e *evaluator) row(columns []*table.Column, i int, scores []float64) *encode.Fault {
+	values := make([]float64, len(columns))
+	for j, c := range columns {
+		var fault *encode.Fault
+		if encode.IsMissing(c.At(i)) {
+			return &encode.Fault{Reason: learn.NoLabel, Column: c.Name, Cause: "the value is missing"}
+		} else if e.keys != nil {
+			values[j] = float64(slices.Index(e.keys, learn.ClassKey(c.At(i))))
+		} else if values[j], fault = encode.Number(c.Name, c.At(i)); fault != nil {
+			return fault
+		}
+	}
+	e.rows++
+	rival := len(columns) > len(e.update.Labels)
+	switch class := int(values[0]); {
+	case e.keys == nil:
+		for k, score := range scores {
+			e.model.Value(score - values[k])
+		}
+		if rival {
+			e.rival.Value(values[len(values)-1] - values[0])
+		}
+	case class < 0: // a class that the model never saw
+		e.model.Label(false)
+		if rival {
+			e.rival.Label(learn.ClassKey(columns[0].At(i)) == learn.ClassKey(columns[1].At(i)))
+		}
+	default:
+		learn.Grade(&e.model, len(e.keys), class, scores, predictor.Probabilistic(e.update))
+		if rival {
+			e.gradeRival(class, int(values[1]), columns[1].At(i))
+		}
+	}
+	return nil
+}
+
+func (e *evaluator) gradeRival(class, predicted int, cell table.Cell) {
+	p := float64(predicted)
+	if predicted < 0 && cell.Kind == table.Number && cell.Num >= 0 && cell.Num <= 1 {
+		p, e.probabilities = cell.Num, true
+	}
+	if len(e.keys) != 2 || p < 0 {
+		e.rival.Label(predicted == class)
+		return
+	}
+	const margin = 1e-9
+	learn.Grade(&e.rival, 2, class, []float64{math.Log((p + margin) / (1 - p + margin))}, true)
+}

@@ -1,0 +1,84 @@
+package design
+
+import (
+	"math"
+
+	"github.com/etastream/etastream/approx"
+	"github.com/etastream/etastream/internal/basis"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/mkl"
+	"github.com/etastream/etastream/schemas"
+)
+
+const (
+	textBuckets     = 16384
+	categoryBuckets = 4096
+)
+
+// needsHashing reports whether a field holds more than its inputs can show.
+func (b *builder) needsHashing(field int) bool {
+	kind := b.Fields[field].Kind
+	return kind == schemas.Text ||
+		kind == schemas.Category && len(byFrequency(present(b.Rows.Slot(b.Layout.Slots[field])))) > maxLevels
+}
+
+// addHashed adds a linear kernel on a field's hashed tokens. Common tokens are
+// weighted down by their inverse document frequency.
+func (b *builder) addHashed(name string, field int) {
+	buckets, n := categoryBuckets, float64(b.Rows.Len())
+	if b.Fields[field].Kind == schemas.Text {
+		buckets = textBuckets
+	}
+	counts, sums, squares := make([]float64, buckets), make([]float64, buckets), make([]float64, buckets)
+	for i := range b.Rows.Len() {
+		basis.Buckets(b.Layout, field, buckets, b.Rows, i, func(bucket int, amount float32) {
+			counts[bucket]++
+			sums[bucket] += float64(amount)
+			squares[bucket] += float64(amount * amount)
+		})
+	}
+	m := approx.Identity(buckets)
+	m.Mean = make([]float32, buckets)
+	diagonal := make([]float32, buckets)
+	var energy float64
+	for k := range buckets {
+		mean, weight := sums[k]/n, 1+math.Log((1+n)/(1+counts[k]))
+		m.Mean[k], diagonal[k] = float32(mean), float32(weight)
+		energy += weight * weight * (squares[k]/n - mean*mean)
+	}
+	m.Scale = 0
+	if energy > 1e-9 {
+		m.Scale = 1 / math.Sqrt(energy)
+	}
+	b.Kernels = append(b.Kernels, schemas.Kernel{Name: name, Block: approx.Block{Map: m, Columns: []int{field}}, Diagonal: diagonal})
+}
+
+// hashedTail finds the largest eigenvalue of hashed kernel j's covariance by
+// power iteration. Its trace is 1.
+func hashedTail(b *basis.Basis, j int, rows encode.Rows) mkl.Tail {
+	skip, lo := make([]bool, len(b.Groups)), 0
+	for k, size := range b.Groups {
+		if skip[k] = k != j; k < j {
+			lo += size
+		}
+	}
+	x, scores := make([]float32, b.Rank+1), make([]float32, rows.Len())
+	block := x[lo:][:b.Groups[j]]
+	copy(block, b.Kernels[j].Map.Mean)
+	var top float64
+	for range 12 {
+		gradient := make([]float32, len(x))
+		b.Run(basis.Pass{Weights: x, Scores: scores, Gradient: gradient, Slopes: func(slopes []float32, i int) {
+			slopes[0] = scores[i] / float32(rows.Len())
+		}}, rows, skip)
+		top = 0
+		for _, g := range gradient[lo:][:len(block)] {
+			top += float64(g) * float64(g)
+		}
+		top = max(math.Sqrt(top), 1e-6)
+		for i := range block {
+			block[i] = gradient[lo+i] / float32(top)
+		}
+	}
+	return mkl.Tail{Top: top, Trace: 1}
+}

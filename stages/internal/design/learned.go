@@ -1,0 +1,147 @@
+package design
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// A metric is learned as in Radhakrishnan and others' recursive feature machines:
+// fit a quick model, average the outer product of its gradients in the inputs,
+// rescale the inputs by a root of that, and repeat.
+
+const (
+	metricRounds = 4
+	maxMixed     = 64 // the most inputs that the full metric mixes
+	minRows      = 64 // below this there is too little to learn a metric from
+)
+
+// space is a linear image of some inputs.
+type space struct {
+	columns    []int
+	projection []float32 // len(columns) × dimension
+}
+
+func weighted(columns []int, weights []float64) space {
+	s := space{columns, make([]float32, len(columns)*len(columns))}
+	for i, w := range weights {
+		s.projection[i*len(columns)+i] = float32(w)
+	}
+	return s
+}
+
+// learnedPlans returns the kernels with learned metrics, and their features.
+func (b *builder) learnedPlans(columns []int, relevance []float64) (plans []plan, features int) {
+	if b.x.Rows < minRows || slices.Max(relevance) < 1e-12 {
+		return nil, 0
+	}
+	// Among many inputs a plain kernel sees nothing, so the relevant ones start ahead.
+	weights := make([]float64, len(columns))
+	for i, c := range columns {
+		weights[i] = math.Sqrt(relevance[c]/slices.Max(relevance) + 16/float64(len(columns)))
+	}
+	scaled, scaledFit := b.refine(weighted(columns, weights), diagonalRoot)
+	mixed, mixedFit := b.refine(b.strongest(scaled), fullRoot)
+
+	landmarks := int(Knob("landmarks", 1024))
+	add := func(name string, s space, fit *quickFit, gaussian int) {
+		rows := head(b.order, 16384)
+		x := view(b.x, rows, s.columns, s.projection)
+		var points []float32
+		switch Knob("pick", 1) {
+		case 0:
+			points = distinct(x, landmarks)
+		case 1:
+			points = spread(x, nil, landmarks)
+		default:
+			points = spread(x, fit.difficulty(x, view(b.Targets, rows, nil, nil)), landmarks)
+		}
+		plans = append(plans, plan{name, s.columns, s.projection, nystrom(rough(Knob("bw", 1)*fit.bandwidth), points)})
+		features += landmarks
+		if gaussian > 0 {
+			plans = append(plans, plan{name + ", smooth", s.columns, s.projection, nystrom(smooth(Knob("gbw", 0.4)*fit.bandwidth), head(points, gaussian*x.Cols))})
+			features += gaussian
+		}
+	}
+	add("learned: scaled", scaled, scaledFit, 0)
+	add("learned: mixed", mixed, mixedFit, int(Knob("gauss", 512)))
+	return plans, features
+}
+
+// refine improves a space for a few rounds, and returns the one whose quick
+// model did best on rows that it had not seen.
+func (b *builder) refine(s space, root func(columns []int, outer *mat.SymDense) space) (best space, bestFit *quickFit) {
+	rows := head(b.order, int(Knob("quickrows", 12288)))
+	y := view(b.Targets, rows, nil, nil)
+	for round := 0; ; round++ {
+		x := view(b.x, rows, s.columns, s.projection)
+		fit := newQuickFit(x, y)
+		if bestFit == nil || fit.loss < bestFit.loss {
+			best, bestFit = s, fit
+		}
+		if round == int(Knob("rounds", metricRounds)) {
+			return best, bestFit
+		}
+		outer := fit.gradientOuter(x, simd.Wrap(len(s.columns), x.Cols, s.projection))
+		if trace := mat.Trace(outer); !(trace > 1e-20) || math.IsInf(trace, 0) {
+			return best, bestFit
+		}
+		outer.ScaleSym(1/mat.Trace(outer), outer)
+		s = root(s.columns, outer)
+	}
+}
+
+// faint is the share of the strongest direction's weight below which a direction
+// is dropped.
+const faint = 0.01
+
+func diagonalRoot(columns []int, outer *mat.SymDense) space {
+	weights := make([]float64, len(columns))
+	for i := range weights {
+		weights[i] = math.Pow(outer.At(i, i), Knob("dpow", 0.5))
+	}
+	var kept []int
+	var keptWeights []float64
+	for i, w := range weights {
+		if w >= faint*slices.Max(weights) {
+			kept, keptWeights = append(kept, columns[i]), append(keptWeights, w)
+		}
+	}
+	return weighted(kept, keptWeights)
+}
+
+func fullRoot(columns []int, outer *mat.SymDense) space {
+	var eigen mat.EigenSym
+	if !eigen.Factorize(outer, true) {
+		return diagonalRoot(columns, outer)
+	}
+	var vectors mat.Dense
+	eigen.VectorsTo(&vectors)
+	values := eigen.Values(nil)
+	s := space{columns: columns}
+	for i := range columns {
+		for k, value := range values {
+			if value >= faint*faint*values[len(values)-1] {
+				s.projection = append(s.projection, float32(vectors.At(i, k)*math.Pow(value, Knob("fpow", 0.5))))
+			}
+		}
+	}
+	return s
+}
+
+// strongest cuts a diagonal space down to the inputs that the full metric may mix.
+func (b *builder) strongest(s space) space {
+	weights := make([]float64, len(s.columns))
+	for i := range weights {
+		weights[i] = float64(s.projection[i*len(weights)+i])
+	}
+	var columns []int
+	var kept []float64
+	for _, i := range head(ranked(weights), maxMixed) {
+		columns, kept = append(columns, s.columns[i]), append(kept, weights[i])
+	}
+	return weighted(columns, kept)
+}

@@ -1,0 +1,169 @@
+package design
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/etastream/etastream/internal/parallel"
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// quickFit is a small Matérn-½ ridge regression, which shows what the targets
+// depend on.
+type quickFit struct {
+	landmarks simd.Matrix
+	bandwidth float64
+	alpha     simd.Matrix // outputs × landmarks
+	offset    []float32
+	loss      float64 // on the held-out rows
+}
+
+// newQuickFit fits on the first four fifths of the rows, and chooses the ridge on
+// the rest.
+func newQuickFit(x, y simd.Matrix) *quickFit {
+	n := x.Rows * 4 / 5
+	points := distinct(x.RowRange(0, n), min(int(Knob("quickm", 512)), n/2))
+	m := len(points) / x.Cols
+	f := &quickFit{
+		landmarks: simd.Wrap(m, x.Cols, points), bandwidth: medianDistance(x, false),
+		alpha: simd.New(y.Cols, m), offset: make([]float32, y.Cols), loss: math.Inf(1),
+	}
+	k := f.kernel(x)
+	train, mean := k.RowRange(0, n), make([]float32, m)
+	for i := range n {
+		simd.Axpy(mean, 1/float32(n), k.Row(i))
+	}
+	for i := range k.Rows {
+		simd.Axpy(k.Row(i), -1, mean)
+	}
+	gram, moments := simd.New(m, m), simd.New(y.Cols, m)
+	parallel.For(4, func(part int) { // only the upper triangle is read
+		lo, hi := part*m/4, (part+1)*m/4
+		simd.AddTMul(gram.RowRange(lo, hi).ColRange(lo, m), train.ColRange(lo, hi), train.ColRange(lo, m))
+	})
+	simd.AddTMul(moments, y.RowRange(0, n), train)
+	penalty := f.kernel(f.landmarks)
+
+	ridges := []float64{0.03, 0.3, 3}
+	fits := make([]simd.Matrix, len(ridges))
+	parallel.For(len(ridges), func(i int) { fits[i] = solveRidge(gram, penalty, moments, ridges[i]) })
+	level := make([]float32, y.Cols)
+	for i := range n {
+		simd.Axpy(level, 1/float32(n), y.Row(i))
+	}
+	for _, alpha := range fits {
+		var loss float64
+		for _, e := range squaredErrors(k.RowRange(n, x.Rows), y.RowRange(n, x.Rows), alpha, level) {
+			loss += float64(e)
+		}
+		if loss < f.loss {
+			f.alpha, f.loss = alpha, loss
+		}
+	}
+	for j := range level {
+		f.offset[j] = level[j] - simd.Dot(f.alpha.Row(j), mean)
+	}
+	return f
+}
+
+// solveRidge returns the rows α with (gram + ridge·penalty)·α = moments, or zeros
+// if rounding has left the system indefinite.
+func solveRidge(gram, penalty, moments simd.Matrix, ridge float64) simd.Matrix {
+	m := gram.Rows
+	system := mat.NewSymDense(m, nil)
+	for i := range m {
+		for j := i; j < m; j++ {
+			system.SetSym(i, j, float64(gram.Row(i)[j])+ridge*float64(penalty.Row(i)[j]))
+		}
+		system.SetSym(i, i, system.At(i, i)*(1+1e-5))
+	}
+	alpha := simd.New(moments.Rows, m)
+	var cholesky mat.Cholesky
+	if !cholesky.Factorize(system) {
+		return alpha
+	}
+	for k := range moments.Rows {
+		v := mat.NewVecDense(m, nil)
+		for i, value := range moments.Row(k) {
+			v.SetVec(i, float64(value))
+		}
+		_ = cholesky.SolveVecTo(v, v) // a poor condition shows in the held-out loss
+		for i := range m {
+			alpha.Row(k)[i] = float32(v.AtVec(i))
+		}
+	}
+	return alpha
+}
+
+func (f *quickFit) kernel(x simd.Matrix) simd.Matrix {
+	k := simd.New(x.Rows, f.landmarks.Rows)
+	simd.SquaredDistances(k, x, f.landmarks.Transposed())
+	simd.Matern(k, k, float32(1/f.bandwidth), 0, 0)
+	return k
+}
+
+func squaredErrors(k, y, alpha simd.Matrix, offset []float32) []float32 {
+	predicted, errors := simd.New(k.Rows, alpha.Rows), make([]float32, k.Rows)
+	simd.AddMulT(predicted, k, alpha)
+	for i := range errors {
+		for j, p := range predicted.Row(i) {
+			d := p + offset[j] - y.Row(i)[j]
+			errors[i] += d * d
+		}
+	}
+	return errors
+}
+
+// difficulty weighs rows by the fit's error on them, so that landmarks gather
+// where the targets are hard to follow.
+func (f *quickFit) difficulty(x, y simd.Matrix) []float32 {
+	weights := squaredErrors(f.kernel(x), y, f.alpha, f.offset)
+	mean := float32(1e-12)
+	for _, w := range weights {
+		mean += w / float32(len(weights))
+	}
+	for i, w := range weights {
+		weights[i] = float32(Knob2) + min(w/mean, 25)
+	}
+	return weights
+}
+
+var Knob2 = Knob("easy", 0.2)
+
+// gradientOuter sums the outer products of the fit's gradients at some rows of x,
+// taken in the inputs of which x is the projection.
+func (f *quickFit) gradientOuter(x, projection simd.Matrix) *mat.SymDense {
+	x = x.RowRange(max(0, x.Rows-max(256, 2048/f.alpha.Rows)), x.Rows)
+	m := f.landmarks.Rows
+	slopes := simd.New(x.Rows, m)
+	simd.SquaredDistances(slopes, x, f.landmarks.Transposed())
+	for i, squared := range slopes.Data {
+		slopes.Data[i] = 0 // the kernel has a cusp at a landmark
+		if r := math.Sqrt(float64(squared)) / f.bandwidth; r > 1e-4 {
+			slopes.Data[i] = float32(math.Exp(-min(r, 20)) / r)
+		}
+	}
+	p := projection.Rows
+	sum, pulls := simd.New(p, p), simd.New(x.Rows, m)
+	projected, gradients := simd.New(x.Rows, x.Cols), simd.New(x.Rows, p)
+	for k := range f.alpha.Rows {
+		alpha := f.alpha.Row(k)
+		for i, slope := range slopes.Data {
+			pulls.Data[i] = slope * alpha[i%m]
+		}
+		simd.Mul(projected, pulls, f.landmarks)
+		for i := range x.Rows {
+			simd.Axpy(projected.Row(i), -simd.Dot(slopes.Row(i), alpha), x.Row(i))
+		}
+		simd.Mul(gradients, projected, projection.Transposed())
+		simd.AddTMul(sum, gradients, gradients)
+	}
+	outer := mat.NewSymDense(p, nil)
+	for i := range p {
+		for j := i; j < p; j++ {
+			outer.SetSym(i, j, float64(sum.Row(i)[j]))
+		}
+	}
+	return outer
+}

@@ -1,0 +1,69 @@
+package learn
+
+import "math"
+
+// detector watches the published model's loss for a lasting rise, with a CUSUM
+// over the means of blocks of rows. Blocks' scores are clipped, so that it takes
+// several bad blocks, and not one wild row, to raise an alarm.
+type detector struct {
+	Alarms int
+
+	Sum            float64 // of the open block
+	Count          int
+	Blocks         int // since the last alarm
+	Mean, Variance float64
+	Excess         float64
+}
+
+const (
+	blockRows  = 256
+	calmBlocks = 8  // needed to know the usual level
+	usualSpan  = 64 // blocks over which that level is averaged
+	clipScore  = 3
+	allowance  = 1
+	threshold  = 8
+)
+
+// observe reports whether the losses complete the evidence for a drift.
+func (d *detector) observe(losses []float32) bool {
+	for _, loss := range losses {
+		d.Sum += float64(loss)
+		if d.Count++; d.Count < blockRows {
+			continue
+		}
+		mean := d.Sum / blockRows
+		d.Sum, d.Count = 0, 0
+		if d.Blocks >= calmBlocks {
+			// A rise of a tenth is not worth starting afresh for, however sure.
+			deviation := max(math.Sqrt(d.Variance), d.Mean/10, 1e-6)
+			score := min((mean-d.Mean)/deviation, clipScore)
+			mean = d.Mean + score*deviation
+			if d.Excess = max(0, d.Excess+score-allowance); d.Excess > threshold {
+				*d = detector{Alarms: d.Alarms + 1}
+				return true
+			}
+		}
+		d.Blocks++
+		rate, change := 1/float64(min(d.Blocks, usualSpan)), mean-d.Mean
+		d.Mean += rate * change
+		d.Variance = (1 - rate) * (d.Variance + rate*change*change)
+	}
+	return false
+}
+
+// drift reopens the race and brings the basis up for review. With an automatic
+// half-life the racers that never forget start afresh; the others adapt anyway,
+// and are still there if the alarm was false.
+func (l *Learner) drift() {
+	l.log.Warn("drift: the loss has risen and stayed up", "rows", l.Rows)
+	l.Review.hasten(l.Rows, l.cfg.Data.Warmup)
+	if l.cfg.MKL.HalfLife != 0 {
+		return
+	}
+	l.Age, l.Challenger = 0, nil
+	for _, r := range l.Champion.Racers {
+		if r.Loss = 0; r.HalfLife == 0 {
+			r.solver.Forget()
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package learn
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
+)
+
+// census counts what a column's cells look like.
+type census struct {
+	present, numbers, times, others int
+	numerals, decimals, padded      int // strings that spell a number; with a fraction; like 007
+	words                           int
+	lengths                         []int // of the vectors
+	distinct                        map[string]bool
+}
+
+func (c *census) add(cell table.Cell) {
+	if encode.IsMissing(cell) {
+		return
+	}
+	c.present++
+	switch cell.Kind {
+	case table.Number, table.Bool:
+		c.numbers++
+	case table.Time:
+		c.times++
+	case table.Vector:
+		c.lengths = append(c.lengths, len(cell.Vec))
+	case table.String:
+		c.addString(strings.TrimSpace(cell.Str))
+	default:
+		c.others++
+	}
+}
+
+func (c *census) addString(s string) {
+	if c.distinct == nil {
+		c.distinct = map[string]bool{}
+	}
+	c.distinct[s] = true
+	if v, ok := table.ParseNumber(s); ok {
+		c.numerals++
+		if v != float64(int64(v)) {
+			c.decimals++
+		} else if len(s) > 1 && s[0] == '0' && s[1] != '.' {
+			c.padded++
+		}
+	} else if _, ok := table.ParseTime(s); ok {
+		c.times++
+	}
+	c.words += len(strings.Fields(s))
+	for _, r := range s {
+		if r >= 0x3040 && r <= 0x9fff { // Chinese and Japanese are written without spaces
+			c.words++
+		}
+	}
+}
+
+const fewLevels = 32
+
+func (c *census) most(n int) bool { return 5*n >= 4*c.present }
+
+// field returns the kind that most cells fit. The rest are then rejected one by
+// one, so an odd cell never turns a numeric column into categories.
+func (c *census) field(name string) (f schemas.Field, usable bool) {
+	f.Name = name
+	quantities := c.padded == 0 && (c.decimals > 0 || len(c.distinct) > fewLevels)
+	switch {
+	case c.present == 0:
+		f.Kind, f.Lenient = schemas.Number, true
+	case 2*len(c.lengths) > c.present:
+		slices.Sort(c.lengths)
+		f.Kind, f.Length = schemas.Vector, c.lengths[len(c.lengths)/2]
+		first, _ := slices.BinarySearch(c.lengths, f.Length)
+		after, _ := slices.BinarySearch(c.lengths, f.Length+1)
+		return f, f.Length > 0 && 3*(after-first) >= 2*len(c.lengths)
+	case 2*(c.others+len(c.lengths)) >= c.present:
+		return f, false
+	case 2*c.numbers > c.present, c.most(c.numbers+c.numerals) && quantities:
+		f.Kind = schemas.Number
+	case c.most(c.times):
+		f.Kind = schemas.Time
+	case c.words >= 3*c.present && (len(c.distinct) > 2*fewLevels || 2*len(c.distinct) > c.present):
+		f.Kind = schemas.Text
+	default:
+		f.Kind = schemas.Category
+	}
+	return f, true
+}
+
+// chooseFields returns the feature columns, and the place of each among the names.
+func (w *warmup) chooseFields(cfg *config.Config, log *slog.Logger) (fields []schemas.Field, sources []int, err error) {
+	data := &cfg.Data
+	known := encode.Among(w.Names)
+	for _, name := range slices.Concat(data.Categorical, data.Text) {
+		if !known(name) && !encode.Among(slices.Concat(data.Labels, data.Ignore))(name) && data.Features == nil {
+			log.Warn("a column listed in data.categorical or data.text is not in the warm-up rows", "column", name)
+		}
+	}
+	categorical, text, wanted := encode.Among(data.Categorical), encode.Among(data.Text), kernelColumns(cfg.Kernels)
+	for source, name := range w.Names {
+		if !wanted(name) {
+			continue
+		}
+		var c census
+		for i := range w.Rows {
+			c.add(w.Rows[i].at(source))
+		}
+		field, usable := c.field(name)
+		switch {
+		case categorical(name):
+			field = schemas.Field{Name: name, Kind: schemas.Category}
+		case text(name):
+			field = schemas.Field{Name: name, Kind: schemas.Text}
+		case !usable && data.Features != nil:
+			return nil, nil, fmt.Errorf("feature %q holds neither numbers, strings, times nor vectors of one length", name)
+		case !usable:
+			log.Warn("column ignored: it holds neither numbers, strings, times nor vectors of one length", "column", name)
+			continue
+		case field.Lenient:
+			log.Warn("column is empty so far and will be read as numbers; if it holds strings, list it in data.categorical", "column", name)
+		}
+		if field.Kind == schemas.Text && cfg.Kernels != nil && !namedByKernel(cfg.Kernels)(name) {
+			log.Warn("text column unused: give it a linear kernel of its own", "column", name)
+		}
+		fields, sources = append(fields, field), append(sources, source)
+	}
+	if len(fields) == 0 {
+		return nil, nil, errors.New("the rows have no feature column, or none that the kernels name")
+	}
+	return fields, sources, nil
+}
+
+func namedByKernel(kernels []config.Kernel) func(string) bool {
+	var names []string
+	for _, k := range kernels {
+		names = append(names, k.Columns...)
+	}
+	return encode.Among(names)
+}
+
+// kernelColumns returns a test for the columns that some kernel reads.
+func kernelColumns(kernels []config.Kernel) func(string) bool {
+	if kernels == nil || slices.ContainsFunc(kernels, func(k config.Kernel) bool { return k.Columns == nil }) {
+		return func(string) bool { return true }
+	}
+	return namedByKernel(kernels)
+}
+
+// ReadOptions returns what a table reader needs to know of a config.
+func ReadOptions(cfg *config.Config) table.Options {
+	data := &cfg.Data
+	own := encode.Among(slices.Concat(data.Labels, []string{data.Weight}))
+	listed, ignored, read := encode.Among(data.Features), encode.Among(data.Ignore), kernelColumns(cfg.Kernels)
+	return table.Options{
+		Use: func(name string) bool {
+			return own(name) || listed(name) || data.Features == nil && !ignored(name) && read(name)
+		},
+		Text: slices.Concat(data.Categorical, data.Text), Decimal: data.Decimal, DateOrder: data.DateOrder,
+	}
+}
+
+// Description is what a learner makes of the columns.
+type Description struct {
+	Fields  []schemas.Field
+	Classes []string // empty for regression
+}
+
+// Describe returns the fields and classes that the rows so far suggest.
+func (l *Learner) Describe() (Description, error) {
+	if l.Warmup == nil {
+		return Description{l.Fields, l.Target.Classes}, nil
+	}
+	if len(l.Warmup.Rows) == 0 {
+		return Description{}, ErrNoRows
+	}
+	fields, _, err := l.Warmup.chooseFields(l.cfg, l.log)
+	goal, targetErr := chooseTarget(l.cfg, l.Warmup.Rows)
+	return Description{fields, goal.Classes}, errors.Join(err, targetErr)
+}

@@ -1,0 +1,135 @@
+package learn
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/table"
+)
+
+// The reasons for rejecting a row that lie in its label or weight.
+const (
+	NoLabel      encode.Reason = "no_label"
+	UnknownClass encode.Reason = "unknown_class"
+	BadWeight    encode.Reason = "bad_weight"
+)
+
+func noLabel(name string) *encode.Fault {
+	return &encode.Fault{Reason: NoLabel, Column: name, Cause: "the label is missing"}
+}
+
+func unknownClass(name string, c table.Cell) *encode.Fault {
+	return &encode.Fault{Reason: UnknownClass, Column: name, Cause: fmt.Sprintf("%.40q is not one of the classes", c.Text())}
+}
+
+// checkLabel makes the checks that need no knowledge of the task.
+func checkLabel(data *config.Data, name string, c table.Cell) *encode.Fault {
+	if encode.IsMissing(c) {
+		return noLabel(name)
+	}
+	if _, fault := encode.Category(name, c); fault != nil {
+		return fault
+	}
+	if data.Classes != nil && !slices.Contains(ClassKeys(data.Classes), ClassKey(c)) {
+		return unknownClass(name, c)
+	}
+	return nil
+}
+
+func readWeight(name string, c table.Cell) (float64, *encode.Fault) {
+	weight, fault := encode.Number(name, c)
+	if fault == nil && !(weight >= 0) {
+		fault = &encode.Fault{Reason: BadWeight, Column: name, Cause: "the weight is missing or negative"}
+	}
+	return weight, fault
+}
+
+// read stores a label's value, or the index of its class.
+func (t *target) read(dst *float64, name string, c table.Cell) (fault *encode.Fault) {
+	switch {
+	case encode.IsMissing(c):
+		return noLabel(name)
+	case t.Classes == nil:
+		*dst, fault = encode.Number(name, c)
+		return fault
+	}
+	if _, fault = encode.Category(name, c); fault != nil {
+		return fault
+	}
+	if *dst = float64(slices.Index(t.Keys, ClassKey(c))); *dst < 0 {
+		return unknownClass(name, c)
+	}
+	return nil
+}
+
+// labelColumns is a batch's labels and weight.
+type labelColumns struct {
+	labels []*table.Column
+	weight *table.Column
+	plain  []float64 // the one numeric label, if that is all there is to read
+}
+
+func (l *Learner) labelColumns(b *table.Batch) (c *labelColumns, err error) {
+	data := &l.cfg.Data
+	c = &labelColumns{labels: make([]*table.Column, len(data.Labels))}
+	for k, name := range data.Labels {
+		if c.labels[k], err = encode.Column(b, name); err != nil {
+			return nil, err
+		}
+	}
+	if data.Weight != "" {
+		c.weight, err = encode.Column(b, data.Weight)
+	} else if l.Target.Classes == nil && len(c.labels) == 1 {
+		c.plain = c.labels[0].Floats()
+	}
+	return c, err
+}
+
+// readLabels fills the slots that follow a row's fields. A class that is new is
+// added to the model, unless the config lists the classes or there is no room.
+func (l *Learner) readLabels(slots []float64, c *labelColumns, i int) (fault *encode.Fault) {
+	t := &l.Target
+	slots[t.Labels] = 1
+	if c.plain != nil && math.Abs(c.plain[i]) <= math.MaxFloat32 {
+		slots[0] = c.plain[i]
+		return nil
+	}
+	if c.weight != nil {
+		if slots[t.Labels], fault = readWeight(c.weight.Name, c.weight.At(i)); fault != nil {
+			return fault
+		}
+	}
+	for k, column := range c.labels {
+		cell := column.At(i)
+		fault = t.read(&slots[k], column.Name, cell)
+		if fault != nil && fault.Reason == UnknownClass && !t.Closed && len(t.Classes) < t.classLimit() {
+			slots[k], fault = float64(len(t.Classes)), nil
+			l.addClass(strings.TrimSpace(cell.Text()))
+		}
+		if fault != nil {
+			return fault
+		}
+	}
+	return nil
+}
+
+func (l *Learner) addClass(class string) {
+	t := &l.Target
+	l.log.Info("new class", "class", class, "rows", l.Rows)
+	t.Classes = append(t.Classes, class)
+	t.Keys, t.Sums = ClassKeys(t.Classes), append(t.Sums, 0)
+	if len(t.Classes) <= 2 {
+		return
+	}
+	for _, team := range l.teams() {
+		for _, r := range team.Racers {
+			r.solver.AddOutput()
+		}
+	}
+	l.Scoreboard.dropRanks()
+	l.Evidence = Evidence{}
+}

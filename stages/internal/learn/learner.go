@@ -1,0 +1,243 @@
+// Package learn is the learner: it takes rows, and gives models and checkpoints.
+//
+// It cuts its own mini-batches and takes every decision at a row count. So what
+// it learns depends on the sequence of rows alone, and not on how they were
+// batched, on the clock, on the number of threads or on restarts.
+package learn
+
+import (
+	"log/slog"
+	"maps"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/design"
+)
+
+// state is all that a checkpoint holds.
+type state struct {
+	Rows     int64 // accepted, whether still pending or not
+	Rejected map[encode.Reason]int64
+	Warmup   *warmup // nil once it is over
+
+	Fields  []schemas.Field
+	Target  target
+	Pending encode.Rows // accepted, and waiting for a full batch
+	Window  window
+	Age     int64 // rows stepped on since the start or the last drift
+
+	Champion, Challenger *team
+	Review               review
+	Detector             detector
+	Scoreboard           scoreboard
+	Evidence             Evidence
+}
+
+// Learner is not safe for concurrent use.
+type Learner struct {
+	// OnScores, if set, gets the scores that rows had before they were trained on,
+	// in order, with an update that describes the outputs. Warm-up rows have none.
+	OnScores func(outputs *schemas.Update, scores []float64)
+	// OnLateFault, if set, hears of rows that were taken during the warm-up and
+	// turn out not to fit the columns' kinds.
+	OnLateFault func(place string, fault *encode.Fault)
+
+	state
+	cfg    *config.Config
+	log    *slog.Logger
+	layout *encode.Layout
+	kept   *encode.Rows // every row, if asked for
+}
+
+// New returns a learner that has seen nothing.
+func New(cfg *config.Config, log *slog.Logger) *Learner {
+	return &Learner{cfg: cfg, log: log, state: state{Rejected: map[encode.Reason]int64{}, Warmup: &warmup{}}}
+}
+
+// Counts is how much a learner has seen.
+type Counts struct {
+	Rows     int64
+	Rejected map[encode.Reason]int64
+	Drifts   int
+	Bases    int // that have taken over from an earlier one
+}
+
+// Counts returns the totals so far.
+func (l *Learner) Counts() Counts {
+	return Counts{l.Rows, maps.Clone(l.Rejected), l.Detector.Alarms, l.Review.Promotions}
+}
+
+// Outcome says what became of a batch's rows.
+type Outcome struct {
+	Faults encode.Faults // the rejected
+	Warmup int           // the number of leading rows that fell in the warm-up
+}
+
+// Check refuses a batch that lacks a column which the learner needs.
+func (l *Learner) Check(b *table.Batch) error {
+	data := &l.cfg.Data
+	names := slices.Concat(data.Labels, data.Features)
+	if data.Weight != "" {
+		names = append(names, data.Weight)
+	}
+	for _, f := range l.Fields {
+		names = append(names, f.Name)
+	}
+	for _, name := range names {
+		if _, err := encode.Column(b, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Add learns from a batch that has passed Check; source names it in messages. An
+// error means that no model can be built from this config and data.
+func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
+	for ; l.Warmup != nil && out.Warmup < b.Rows; out.Warmup++ {
+		out.Faults.Add(out.Warmup, l.count(l.Warmup.add(&l.cfg.Data, b, out.Warmup, source)))
+		if l.Warmup.full(&l.cfg.Data) {
+			if err := l.endWarmup(false); err != nil {
+				return out, err
+			}
+		}
+	}
+	if out.Warmup == b.Rows {
+		return out, nil
+	}
+	if out.Warmup > 0 { // the fields were chosen only now, and may include one that b lacks
+		b = b.Slice(out.Warmup, b.Rows)
+		b.Sparse = true
+	}
+	rows, faults, err := l.layout.Read(b, l.Target.slots())
+	if err != nil {
+		return out, err
+	}
+	labels, err := l.labelColumns(b)
+	if err != nil {
+		return out, err
+	}
+	from := 0 // the rows from here on are accepted and not yet pending
+	take := func(to int) {
+		l.Pending.Append(rows.Slice(from, to))
+		from = to
+	}
+	room := l.batchRows() - l.Pending.Len()
+	for i := range b.Rows {
+		var fault *encode.Fault
+		if faults != nil {
+			fault = faults[i]
+		}
+		if fault == nil {
+			fault = l.readLabels(rows.Row(i)[l.layout.Width:], labels, i)
+		}
+		if l.count(fault) != nil {
+			out.Faults.Add(out.Warmup+i, fault)
+			take(i)
+			from++
+		} else if room--; room <= 0 {
+			take(i + 1)
+			if err := l.step(); err != nil {
+				return out, err
+			}
+			room = l.batchRows()
+		}
+	}
+	take(b.Rows)
+	return out, nil
+}
+
+// count books a row as accepted or, given a fault, as rejected.
+func (l *Learner) count(fault *encode.Fault) *encode.Fault {
+	if fault == nil {
+		l.Rows++
+	} else {
+		l.Rejected[fault.Reason]++
+	}
+	return fault
+}
+
+const (
+	minBatch = 256
+	// Larger batches spread the cost of a step. They also make the model slower to
+	// follow a change, so a learner that watches for one keeps them smaller.
+	maxBatch         = 8192
+	maxWatchingBatch = 2048
+)
+
+// batchRows returns the size of the next step, which grows with the stream.
+func (l *Learner) batchRows() int {
+	if l.cfg.MKL.Batch > 0 {
+		return l.cfg.MKL.Batch
+	}
+	size := min(max(l.Age/64, minBatch), maxBatch)
+	if l.cfg.MKL.HalfLife == 0 {
+		size = min(size, maxWatchingBatch)
+	}
+	if l.Champion != nil && l.Champion.leader().HalfLife > 0 {
+		size = int64(math.Min(float64(size), max(l.Champion.leader().HalfLife/8, 64)))
+	}
+	return 1 << (bits.Len64(uint64(size)) - 1)
+}
+
+// step trains on the pending rows, and then takes whatever decision is due.
+func (l *Learner) step() error {
+	losses := l.learn(l.Pending)
+	l.Pending.Values, l.Pending.Tokens = l.Pending.Values[:0], l.Pending.Tokens[:0]
+	if l.Detector.observe(losses) {
+		l.drift()
+	}
+	return l.reviewBasis()
+}
+
+// learn scores fresh rows and trains on them. It returns their losses.
+func (l *Learner) learn(rows encode.Rows) []float32 {
+	losses := l.judge(rows, l.train(l.Champion, rows))
+	l.Window.add(rows, l.windowStride())
+	if l.kept != nil {
+		l.kept.Append(rows)
+	}
+	l.Age += int64(rows.Len())
+	l.replay(l.Champion, rows.Len())
+	if l.Challenger != nil {
+		l.try(rows, losses)
+	}
+	return losses
+}
+
+// replay revisits recent rows after a step, for as long as the window holds all
+// that the learner remembers. That bounds the extra work after each drift.
+func (l *Learner) replay(t *team, fresh int) {
+	if l.Age > l.memory() {
+		return
+	}
+	steps := 1
+	if l.cfg.Kernels == nil {
+		steps = int(design.Knob("replays", 2))
+	}
+	l.rehearse(t, steps, int(design.Knob("replaysize", 2))*fresh, int(l.Age))
+}
+
+// memory is the number of recent rows that are worth revisiting.
+func (l *Learner) memory() int64 {
+	if h := l.cfg.MKL.HalfLife; h > 0 {
+		return int64(math.Min(2*h, float64(l.Window.Capacity)))
+	}
+	return int64(l.Window.Capacity)
+}
+
+// windowStride thins the rows that enter the window of a long, steady stream, so
+// that checkpoints stay small.
+func (l *Learner) windowStride() int {
+	const maxStride = 16
+	span := float64(l.Age)
+	if h := l.cfg.MKL.HalfLife; h > 0 {
+		span = min(span, 2*h)
+	}
+	return min(1+int(span)/l.Window.Capacity, maxStride)
+}

@@ -1,0 +1,110 @@
+package learn
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/tally"
+	"github.com/etastream/etastream/schemas"
+)
+
+// The predictors on the scoreboard.
+const (
+	published = iota
+	constant
+	uniform
+	predictors
+)
+
+// scoreboard holds the errors made on rows before they were trained on.
+type scoreboard struct {
+	Total, Recent [predictors]tally.Tally
+}
+
+const (
+	recentHalfLife = 5000 // rows
+	rankBins       = 1024
+)
+
+func newScoreboard(t *target) (s scoreboard) {
+	if t.Classes != nil && t.outputs() == 1 {
+		s.Total[published], s.Recent[published] = tally.WithRanks(rankBins), tally.WithRanks(rankBins)
+	}
+	return s
+}
+
+func (s *scoreboard) dropRanks() { s.Total[published].Ranks, s.Recent[published].Ranks = nil, nil }
+
+func fade(rows float64) float64 { return math.Exp2(-rows / recentHalfLife) }
+
+func (s *scoreboard) report(t *schemas.Training) {
+	t.Metrics, t.Recent = s.Total[published].Metrics(), s.Recent[published].Metrics()
+	t.Constant, t.RecentConstant = s.Total[constant].Metrics(), s.Recent[constant].Metrics()
+	t.Uniform, t.RecentUniform = s.Total[uniform].Metrics(), s.Recent[uniform].Metrics()
+}
+
+// judge books the champion's result on fresh rows, and returns its losses.
+func (l *Learner) judge(rows encode.Rows, r result) []float32 {
+	scores := l.Target.unscale(r.scores)
+	if l.OnScores != nil {
+		l.OnScores(l.outputs(), scores)
+	}
+	l.book(published, rows, scores, l.Target.outputs())
+	l.book(constant, rows, l.Target.constant(), 0)
+	if r.uniform != nil {
+		l.book(uniform, rows, l.Target.unscale(r.uniform), l.Target.outputs())
+	}
+	l.Target.observe(rows, l.layout.Width)
+	l.Evidence.add(rows, r.losses)
+	return r.losses
+}
+
+// book counts one predictor's scores, which lie stride apart.
+func (l *Learner) book(who int, rows encode.Rows, scores []float64, stride int) {
+	s, t, k := &l.Scoreboard, &l.Target, l.Target.outputs()
+	fresh := tally.WithRanks(len(s.Total[who].Ranks) / 2)
+	for i := range rows.Len() {
+		labels, scores := rows.Values[i*rows.Width+l.layout.Width:], scores[i*stride:][:k]
+		if t.Classes != nil {
+			Grade(&fresh, len(t.Classes), int(labels[0]), scores, t.Loss == config.Logistic)
+			continue
+		}
+		for j, score := range scores {
+			fresh.Value(score - labels[j])
+		}
+	}
+	s.Total[who] = s.Total[who].Blend(1, fresh, 1)
+	s.Recent[who] = s.Recent[who].Blend(fade(float64(rows.Len())), fresh, 1)
+}
+
+// Grade counts a classifier's scores for a row of the given class.
+func Grade(t *tally.Tally, classes, class int, scores []float64, logits bool) {
+	t.Label(predictor.Class(classes, scores) == class)
+	if classes > 2 {
+		t.Loss(floats.LogSumExp(scores) - scores[class])
+		return
+	}
+	t.Rank(scores[0], class == 1)
+	if margin := float64(2*class-1) * scores[0]; logits {
+		t.Loss(max(-margin, 0) + math.Log1p(math.Exp(-math.Abs(margin))))
+	}
+}
+
+// constant returns the scores of the best constant predictor so far.
+func (t *target) constant() (scores []float64) {
+	for _, sum := range t.Sums {
+		if t.Classes == nil {
+			scores = append(scores, sum/t.Seen)
+		} else {
+			scores = append(scores, math.Log(sum+0.5))
+		}
+	}
+	if len(t.Classes) == 2 {
+		return []float64{scores[1] - scores[0]}
+	}
+	return scores
+}

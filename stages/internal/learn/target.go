@@ -1,0 +1,237 @@
+package learn
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/mkl"
+)
+
+const maxClasses = 256
+
+// target is what is predicted. After its fields, a row holds its labels (for a
+// classifier, the class's index) and then its weight.
+type target struct {
+	Labels int
+	Loss   string
+
+	Classes []string // as the data or the config spells them
+	Keys    []string // the ClassKey of each
+	Closed  bool     // no class may be added
+
+	// The solver sees (label − Means[k])/Scale. One scale for all the labels keeps
+	// the objective in proportion to the one in their own units.
+	Means, Deviations []float64
+	Scale             float64
+
+	// Over the rows stepped on: their number, their weight, and per class their
+	// number or per label its sum.
+	Seen, Weight float64
+	Sums         []float64
+}
+
+func (t *target) slots() int   { return t.Labels + 1 }
+func (t *target) outputs() int { return predictor.Outputs(t.Labels, len(t.Classes)) }
+
+func (t target) clone() target {
+	t.Classes, t.Keys, t.Sums = slices.Clone(t.Classes), slices.Clone(t.Keys), slices.Clone(t.Sums)
+	return t
+}
+
+// ClassKey is equal for two spellings of one class, such as 1, +1 and 1.0.
+func ClassKey(c table.Cell) string {
+	if c.Kind == table.String {
+		if v, ok := table.ParseNumber(c.Str); ok && math.Abs(v) < 1<<53 {
+			c = table.Cell{Kind: table.Number, Num: v}
+		}
+	}
+	return encode.Canonical(c)
+}
+
+// ClassKeys returns the key of each class.
+func ClassKeys(classes []string) (keys []string) {
+	for _, class := range classes {
+		keys = append(keys, ClassKey(table.Cell{Kind: table.String, Str: class}))
+	}
+	return keys
+}
+
+func chooseTarget(cfg *config.Config, rows []rawRow) (target, error) {
+	data, loss := &cfg.Data, cfg.MKL.Loss
+	t := target{Labels: len(data.Labels), Loss: loss, Scale: 1}
+	first := map[string]table.Cell{}
+	var numbers, numerals int
+	for _, row := range rows {
+		cell := row.Labels[0]
+		if _, ok := first[ClassKey(cell)]; !ok {
+			first[ClassKey(cell)] = cell
+		}
+		if cell.Kind == table.Number {
+			numbers++
+		} else if _, fault := encode.Number("", cell); fault == nil {
+			numerals++
+		}
+	}
+	numeric := 2*numbers > len(rows)
+	regression := data.Task == config.Regression || t.Labels > 1 || loss == config.Squared || loss == config.Huber
+	asked := data.Task == config.Classification || data.Classes != nil || loss == config.Logistic || loss == config.Hinge
+	if !asked && numeric { // a stray string is rejected, and does not count as a value
+		maps.DeleteFunc(first, func(_ string, c table.Cell) bool { _, fault := encode.Number("", c); return fault != nil })
+	}
+	if regression || !asked && numeric && len(first) != 2 {
+		if 2*(numbers+numerals) <= len(rows) {
+			return t, fmt.Errorf("label %q holds values such as %.40q, but regression needs numbers", data.Labels[0], rows[0].Labels[0].Text())
+		}
+		if loss == config.Auto {
+			t.Loss = config.Squared
+		}
+		t.Sums = make([]float64, t.Labels)
+		return t, nil
+	}
+
+	if loss == config.Auto {
+		t.Loss = config.Logistic
+	}
+	t.Classes, t.Closed = data.Classes, data.Classes != nil
+	if !t.Closed {
+		order := func(a, b table.Cell) int {
+			if numeric {
+				return cmp.Or(cmp.Compare(a.Num, b.Num), strings.Compare(ClassKey(a), ClassKey(b)))
+			}
+			return strings.Compare(a.Text(), b.Text())
+		}
+		for _, cell := range slices.SortedFunc(maps.Values(first), order) {
+			t.Classes = append(t.Classes, strings.TrimSpace(cell.Text()))
+		}
+	}
+	t.Keys, t.Sums = ClassKeys(t.Classes), make([]float64, len(t.Classes))
+	if len(t.Classes) > t.classLimit() {
+		return t, fmt.Errorf("label %q has %d classes, and %s loss takes at most %d: list the wanted ones in data.classes, or set data.task to regression",
+			data.Labels[0], len(t.Classes), t.Loss, t.classLimit())
+	}
+	return t, nil
+}
+
+func (t *target) classLimit() int {
+	if t.Loss == config.Hinge {
+		return 2
+	}
+	return maxClasses
+}
+
+// standardize fixes the labels' scaling from the warm-up rows, whose labels start
+// at the given slot.
+func (t *target) standardize(rows encode.Rows, first int) {
+	for k := 0; t.Classes == nil && k < t.Labels; k++ {
+		values := rows.Slot(first + k)
+		mean, deviation := stat.PopMeanStdDev(values, nil)
+		if slices.Min(values) == slices.Max(values) {
+			mean, deviation = values[0], 0
+		}
+		t.Means, t.Deviations = append(t.Means, mean), append(t.Deviations, deviation)
+	}
+	if spread := floats.Norm(t.Deviations, 2); spread > 0 {
+		t.Scale = spread / math.Sqrt(float64(t.Labels))
+	}
+}
+
+func (t *target) observe(rows encode.Rows, first int) {
+	var weight float64
+	for i := range rows.Len() {
+		slots := rows.Row(i)[first:]
+		if t.Classes != nil {
+			t.Sums[int(slots[0])]++
+		} else {
+			for k := range t.Labels {
+				t.Sums[k] += slots[k]
+			}
+		}
+		weight += slots[t.Labels]
+	}
+	t.Seen, t.Weight = t.Seen+float64(rows.Len()), t.Weight+weight
+}
+
+func (t *target) loss(huber float64) mkl.Loss {
+	loss := mkl.Loss{Type: mkl.LossType(t.Loss)}
+	if len(t.Classes) > 2 {
+		loss.Type = mkl.Softmax
+	}
+	for k := 0; t.Loss == config.Huber && k < t.Labels; k++ {
+		loss.Thresholds = append(loss.Thresholds, huber*cmp.Or(t.Deviations[k]/t.Scale, 1))
+	}
+	return loss
+}
+
+// encode returns the rows' labels as the solver wants them.
+func (t *target) encode(rows encode.Rows, first int) []float32 {
+	k := t.outputs()
+	labels := make([]float32, rows.Len()*k)
+	for i := range rows.Len() {
+		slots := rows.Values[i*rows.Width+first:]
+		switch {
+		case t.Classes == nil:
+			for j := range k {
+				labels[i*k+j] = float32(max(-1e15, min(1e15, (slots[j]-t.Means[j])/t.Scale)))
+			}
+		case k == 1:
+			labels[i] = float32(2*slots[0] - 1)
+		default:
+			labels[i*k+int(slots[0])] = 1
+		}
+	}
+	return labels
+}
+
+// weights returns the rows' weights, scaled so that their mean over the stream
+// is 1, or nil if there are none.
+func (t *target) weights(data *config.Data, rows encode.Rows, first int) []float32 {
+	byClass := t.Classes != nil && (data.Balanced || data.ClassWeights != nil)
+	if data.Weight == "" && !byClass {
+		return nil
+	}
+	var classes []float64
+	mean := cmp.Or(t.Weight/t.Seen, 1)
+	if byClass {
+		if classes = data.ClassWeights; data.Balanced {
+			for _, count := range t.Sums {
+				classes = append(classes, 1/max(count, 1))
+			}
+		}
+		mean *= cmp.Or(floats.Dot(classes, t.Sums)/t.Seen, 1)
+	}
+	weights := make([]float32, rows.Len())
+	for i := range weights {
+		slots := rows.Row(i)[first:]
+		weight := slots[t.Labels] / mean
+		if byClass {
+			weight *= classes[int(slots[0])]
+		}
+		weights[i] = float32(min(weight, 1e12))
+	}
+	return weights
+}
+
+// unscale returns scores in the labels' own units.
+func (t *target) unscale(scores []float32) []float64 {
+	values := make([]float64, len(scores))
+	for i, score := range scores {
+		values[i] = float64(score) * t.Scale
+	}
+	for k, mean := range t.Means {
+		for i := k; i < len(values); i += t.Labels {
+			values[i] += mean
+		}
+	}
+	return values
+}
