@@ -1,0 +1,40 @@
+package monitor
+
+import (
+	"context"
+	"log/slog"
+)
+
+// Watch returns a handler that passes records on to next, and counts warnings
+// and errors, also those that next is not enabled for.
+func (m *Monitor) Watch(next slog.Handler) slog.Handler { return watcher{m, next} }
+
+type watcher struct {
+	monitor *Monitor
+	next    slog.Handler
+}
+
+func (w watcher) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn || w.next.Enabled(ctx, level)
+}
+
+func (w watcher) Handle(ctx context.Context, r slog.Record) error {
+	switch {
+	case r.Level >= slog.LevelError:
+		w.monitor.errors.Add(1)
+	case r.Level >= slog.LevelWarn:
+		w.monitor.warnings.Add(1)
+	}
+	if !w.next.Enabled(ctx, r.Level) {
+		return nil
+	}
+	return w.next.Handle(ctx, r)
+}
+
+func (w watcher) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return watcher{w.monitor, w.next.WithAttrs(attrs)}
+}
+
+func (w watcher) WithGroup(name string) slog.Handler {
+	return watcher{w.monitor, w.next.WithGroup(name)}
+}

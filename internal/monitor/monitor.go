@@ -1,0 +1,144 @@
+// Package monitor holds what a running job knows of itself: its counters, its
+// live model, its health and a history of bounded size.
+package monitor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/report"
+)
+
+// Patience is how long the job's loop or the broker may be silent before the job
+// is unhealthy. It outlasts a rebalance, and the building of a basis on a slow CPU.
+const Patience = 2 * time.Minute
+
+// Sample is the job's state at one moment. Totals are the whole job's. They
+// survive restarts, and can step back a little when a worker redoes rows.
+type Sample struct {
+	Rows                          int64
+	RejectedRows                  map[string]int64 // by reason
+	RejectedMessages, LostOffsets int64
+	Drifts, Bases                 int
+	Lag                           map[int]int64 // messages, for this worker's partitions
+	// Fetched is when the broker last answered for the most neglected of those
+	// partitions. It is zero if there are none, or if one has had no answer yet.
+	Fetched   time.Time
+	Held      string // "", "gate" or "rollback"
+	GateHolds int64
+	History   []report.Version
+}
+
+// Status is a copy of what a Monitor knows now. Its maps and slices are shared
+// and must not be changed.
+type Status struct {
+	Name string
+	// Sample's totals are the highest seen, so that they never step back.
+	Sample
+	Started          time.Time
+	Observed         time.Time // zero until the job's loop runs
+	Warnings, Errors int64     // records logged
+	// Problem says why the job is unhealthy, and is empty if it is healthy.
+	Problem string
+}
+
+// Monitor is safe for concurrent use.
+type Monitor struct {
+	live             atomic.Pointer[predictor.Predictor]
+	warnings, errors atomic.Int64
+
+	mu       sync.Mutex
+	status   Status
+	answered time.Time // the last time that no fetch was known to be overdue
+	history  History
+}
+
+// New returns the monitor of a job that is starting.
+func New(name string) *Monitor {
+	now := time.Now()
+	return &Monitor{status: Status{Name: name, Started: now}, answered: now}
+}
+
+// Observe records the job's state, and that its loop is alive. The loop calls it
+// a few times a second, also when idle. It keeps no reference to s's maps and slices.
+func (m *Monitor) Observe(s Sample) {
+	now := time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	old, first := m.status.Sample, m.status.Observed.IsZero()
+	s = s.after(old)
+	switch {
+	case !s.Fetched.IsZero():
+		m.answered = s.Fetched
+	case first || len(s.Lag) == 0:
+		m.answered = now
+	}
+	if !first {
+		m.history.addEvents(now, old, s)
+	}
+	m.history.addProgress(now, s)
+	m.status.Sample, m.status.Observed = s, now
+}
+
+// after returns a copy of s in which no total is below old's. Prometheus would
+// take a step back for a restart from zero, and count the whole total again.
+func (s Sample) after(old Sample) Sample {
+	rejected := map[string]int64{}
+	maps.Copy(rejected, old.RejectedRows)
+	for reason, n := range s.RejectedRows {
+		rejected[reason] = max(rejected[reason], n)
+	}
+	s.RejectedRows, s.Lag, s.History = rejected, maps.Clone(s.Lag), slices.Clone(s.History)
+	s.Rows = max(s.Rows, old.Rows)
+	s.RejectedMessages = max(s.RejectedMessages, old.RejectedMessages)
+	s.LostOffsets = max(s.LostOffsets, old.LostOffsets)
+	s.Drifts = max(s.Drifts, old.Drifts)
+	s.Bases = max(s.Bases, old.Bases)
+	s.GateHolds = max(s.GateHolds, old.GateHolds)
+	return s
+}
+
+// SetLive records that the live model changed.
+func (m *Monitor) SetLive(p *predictor.Predictor) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.live.Swap(p) != p && p != nil {
+		m.history.addModel(time.Now(), p.Update)
+	}
+}
+
+// Live returns the live model, or nil if there is none yet.
+func (m *Monitor) Live() *predictor.Predictor { return m.live.Load() }
+
+// Status returns the job's state and health.
+func (m *Monitor) Status() Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.status
+	s.Warnings, s.Errors = m.warnings.Load(), m.errors.Load()
+	since := func(t time.Time) time.Duration { return time.Since(t).Truncate(time.Second) }
+	switch {
+	case s.Observed.IsZero():
+		if since(s.Started) > Patience {
+			s.Problem = fmt.Sprintf("the job has not finished starting after %v", since(s.Started))
+		}
+	case since(s.Observed) > Patience:
+		s.Problem = fmt.Sprintf("the job's loop has been stalled for %v", since(s.Observed))
+	case since(m.answered) > Patience:
+		s.Problem = fmt.Sprintf("the broker has not answered a fetch for %v", since(m.answered))
+	}
+	return s
+}
+
+// History returns a copy of what has happened since the process started.
+func (m *Monitor) History() History {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := m.history
+	return History{slices.Clone(h.Progress), slices.Clone(h.Models), slices.Clone(h.Events)}
+}
