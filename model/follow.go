@@ -1,0 +1,171 @@
+package model
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/etastream/etastream/internal/assemble"
+)
+
+// FollowConfig says where a job publishes. The follower needs the rights to read
+// and describe the topic, and joins no consumer group.
+type FollowConfig struct {
+	Brokers []string    // HOST:PORT of at least one broker
+	Topic   string      // the job's kafka.models, by default NAME.models
+	TLS     *tls.Config // nil means plaintext
+
+	SASLMechanism string // "" for none, "plain", "scram-sha-256" or "scram-sha-512"
+	SASLUsername  string
+	SASLPassword  string
+
+	// OnUpdate, if set, is called after each swap. Versions that were overtaken
+	// before the follower read them are left out.
+	//
+	// Both callbacks run on the follower's goroutine: updates wait for them, and
+	// they must not call Close.
+	OnUpdate func(*Model)
+	// OnError, if set, is told of ignored messages and of trouble with the brokers.
+	// The follower goes on, with the last good model.
+	OnError func(error)
+}
+
+// Follower holds the live model of a topic. It is safe for concurrent use.
+type Follower struct {
+	cfg     FollowConfig
+	model   atomic.Pointer[Model]
+	trouble atomic.Pointer[error] // the latest reason for having no model
+	ready   chan struct{}         // closed with the first model
+	done    chan struct{}
+	stop    context.CancelFunc
+}
+
+const (
+	minPause = 50 * time.Millisecond
+	maxPause = 2 * time.Second
+)
+
+// Follow starts to follow a model topic, until ctx ends or Close is called.
+//
+// It fails, with the cause, if no broker answers or the login is refused. From
+// then on it outlasts outages, and a topic that is yet to be made or is made anew.
+// It swaps only at the topic's end, so it never serves a model from the history.
+func Follow(ctx context.Context, cfg FollowConfig) (*Follower, error) {
+	if len(cfg.Brokers) == 0 || cfg.Topic == "" {
+		return nil, errors.New("following a model needs Brokers and a Topic")
+	}
+	t, err := connect(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	f := &Follower{cfg: cfg, ready: make(chan struct{}), done: make(chan struct{})}
+	ctx, f.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(f.done)
+		defer t.client.Close()
+		f.run(ctx, t)
+	}()
+	return f, nil
+}
+
+// Model returns the live model, or nil before the first. It costs an atomic load:
+// call it for each request. After Close it returns the last model.
+func (f *Follower) Model() *Model { return f.model.Load() }
+
+// Wait returns the live model as soon as there is one. If ctx or the follower ends
+// first, the error says what stood in the way.
+func (f *Follower) Wait(ctx context.Context) (*Model, error) {
+	var err error
+	select {
+	case <-f.ready:
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-f.done:
+		err = errors.New("the follower is closed")
+	}
+	if m := f.Model(); m != nil {
+		return m, nil
+	}
+	if trouble := f.trouble.Load(); trouble != nil {
+		return nil, fmt.Errorf("no model yet: %w: %w", *trouble, err)
+	}
+	return nil, fmt.Errorf("no model yet on topic %q: %w", f.cfg.Topic, err)
+}
+
+// Close stops following, and returns once no callback is running. It may be called
+// twice.
+func (f *Follower) Close() {
+	f.stop()
+	<-f.done
+}
+
+// run reads the topic from its start again after any fault. The topic is small and
+// repeats are harmless, and no offset need be trusted across a truncated log or a
+// topic that was made anew.
+func (f *Follower) run(ctx context.Context, t *topic) {
+	models := assemble.New()
+	models.OnError = f.report
+	add := func(r *kgo.Record) {
+		if err := models.Add(string(r.Key), r.Value, headerOf(r)); err != nil {
+			f.report(fmt.Errorf("offset %d: %w", r.Offset, err))
+		}
+	}
+	var lastFault string
+	for pause := minPause; ; pause = min(2*pause, maxPause) {
+		err := t.read(ctx, add, f.report, func() {
+			if pause = minPause; lastFault != "" {
+				lastFault = ""
+				f.trouble.Store(nil)
+			}
+			f.swap(models)
+		})
+		if ctx.Err() == nil && err.Error() != lastFault {
+			lastFault = err.Error()
+			f.report(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (f *Follower) swap(models *assemble.Assembler) {
+	p, old := models.Live(), f.Model()
+	if p == nil || old != nil && old.p == p {
+		return
+	}
+	m := &Model{p}
+	f.model.Store(m)
+	if old == nil {
+		close(f.ready)
+	}
+	if f.cfg.OnUpdate != nil {
+		f.cfg.OnUpdate(m)
+	}
+}
+
+func (f *Follower) report(err error) {
+	err = fmt.Errorf("topic %q: %w", f.cfg.Topic, err)
+	f.trouble.Store(&err)
+	if f.cfg.OnError != nil {
+		f.cfg.OnError(err)
+	}
+}
+
+func headerOf(r *kgo.Record) func(string) string {
+	return func(key string) (value string) {
+		for _, h := range r.Headers {
+			if h.Key == key {
+				value = string(h.Value)
+			}
+		}
+		return value
+	}
+}

@@ -1,0 +1,138 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/etastream/etastream/internal/basis"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/schemas"
+)
+
+// Prediction is a model's answer for one row.
+type Prediction struct {
+	Version int64 // of the model that made it
+	// Scores is f(x). For regression it holds the predicted value of each label.
+	// Two classes have one score, positive for the second; more have one each.
+	Scores []float64
+	// Class is the predicted class, or "" for regression.
+	Class string
+	// Probabilities has one entry for each of [Model.Classes] under the logistic
+	// loss, and is empty otherwise.
+	Probabilities []float64
+}
+
+// Predict scores one row, given as column name to value.
+//
+// A value is a number of any Go type, a bool, a string, a [time.Time] (read as the
+// wall clock in its own zone), a [time.Duration] (as seconds), a slice or array of
+// numbers, a pointer to one of those, or a [database/sql/driver.Valuer]. An absent
+// key, nil and NaN are missing values. Keys that name no feature are ignored.
+func (m *Model) Predict(row map[string]any) (Prediction, error) {
+	rows := m.p.Basis.Layout.NewRows(1, 0)
+	if fault := m.read(rows, 0, row); fault != nil {
+		return Prediction{}, fault
+	}
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	var out [1]Prediction
+	m.fill(out[:], m.score(w, rows))
+	return out[0], nil
+}
+
+// PredictBatch scores rows as [Model.Predict] does, using all cores. It always
+// returns a prediction for each row. One that cannot be scored has nothing but a
+// Version, and the error describes the first such row.
+func (m *Model) PredictBatch(rows []map[string]any) ([]Prediction, error) {
+	encoded := m.p.Basis.Layout.NewRows(len(rows), 0)
+	var faults encode.Faults
+	for i, row := range rows {
+		faults.Add(i, m.read(encoded, i, row))
+	}
+	out := make([]Prediction, len(rows))
+	m.fill(out, m.p.Rows(encoded))
+	if len(faults) == 0 {
+		return out, nil
+	}
+	for i := range faults {
+		out[i] = Prediction{Version: m.Version()}
+	}
+	first := slices.Min(slices.Collect(maps.Keys(faults)))
+	return out, fmt.Errorf("%d of %d rows were not scored; rows[%d]: %w", len(faults), len(rows), first, faults[first])
+}
+
+// PredictNumbers is the fast path for a model whose features are all numbers or
+// vectors. It scores len(dst) rows, which lie end to end in x, each in the order of
+// [Model.Features] with vectors spread out. NaN is a missing value.
+//
+// It reuses the slices in dst, so from the second call on one row costs no
+// allocation. Many rows use all cores. After an error dst is unchanged.
+func (m *Model) PredictNumbers(dst []Prediction, x []float64) error {
+	if err := m.checkNumbers(len(dst), x); err != nil {
+		return err
+	}
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	w.values = append(w.values[:0], x...) // so that the caller's x can stay on its stack
+	m.fill(dst, m.score(w, encode.Rows{Width: m.p.Basis.Layout.Width, Values: w.values}))
+	return nil
+}
+
+func (m *Model) checkNumbers(rows int, x []float64) error {
+	layout := m.p.Basis.Layout
+	for i := range layout.Fields {
+		if f := &layout.Fields[i]; f.Kind != schemas.Number && f.Kind != schemas.Vector {
+			return fmt.Errorf("column %q is a %s feature: use Predict or PredictBatch", f.Name, f.Kind)
+		}
+	}
+	if len(x) != rows*layout.Width {
+		return fmt.Errorf("%d values are not %d rows of %d", len(x), rows, layout.Width)
+	}
+	for i, v := range x {
+		if math.Abs(v) > math.MaxFloat32 {
+			next, _ := slices.BinarySearch(layout.Slots, i%layout.Width+1)
+			return fmt.Errorf("x[%d]: %w", i, encode.CheckRange(layout.Fields[next-1].Name, v))
+		}
+	}
+	return nil
+}
+
+// workspace is scratch memory. It is shared by all models, so a swap costs none.
+type workspace struct {
+	values, scores []float64
+	narrow         []float32
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// score returns scores that are valid while w is held.
+func (m *Model) score(w *workspace, rows encode.Rows) []float64 {
+	if rows.Len() == 0 || rows.Len() > basis.TileRows {
+		return m.p.Rows(rows)
+	}
+	n := rows.Len() * len(m.p.Update.Intercept)
+	w.scores, w.narrow = slices.Grow(w.scores[:0], n)[:n], slices.Grow(w.narrow[:0], n)[:n]
+	m.p.Few(w.scores, w.narrow, rows)
+	return w.scores
+}
+
+func (m *Model) fill(dst []Prediction, scores []float64) {
+	u := m.p.Update
+	outputs, classes := len(u.Intercept), len(u.Classes)
+	for i := range dst {
+		p := &dst[i]
+		p.Version, p.Class, p.Probabilities = u.Version, "", p.Probabilities[:0]
+		p.Scores = append(p.Scores[:0], scores[i*outputs:][:outputs]...)
+		if classes > 0 {
+			p.Class = u.Classes[predictor.Class(classes, p.Scores)]
+		}
+		if predictor.Probabilistic(u) {
+			p.Probabilities = slices.Grow(p.Probabilities, classes)[:classes]
+			predictor.Probabilities(p.Probabilities, p.Scores)
+		}
+	}
+}

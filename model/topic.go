@@ -1,0 +1,158 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+const (
+	fetchBytes  = 8 << 20
+	fetchWait   = 2 * time.Second
+	dialTimeout = 5 * time.Second
+)
+
+// topic reads a model topic. It sends its own fetches, because kgo's consumer does
+// not tell when it has reached an end that compaction has left without a record.
+type topic struct {
+	client *kgo.Client
+	name   string
+}
+
+func connect(ctx context.Context, cfg FollowConfig) (*topic, error) {
+	options := []kgo.Opt{kgo.SeedBrokers(cfg.Brokers...), kgo.ClientID("etastream-model"), kgo.DialTimeout(dialTimeout), kgo.RequestRetries(1)}
+	if cfg.TLS != nil {
+		options = append(options, kgo.DialTLSConfig(cfg.TLS))
+	}
+	switch login := (scram.Auth{User: cfg.SASLUsername, Pass: cfg.SASLPassword}); strings.ToLower(cfg.SASLMechanism) {
+	case "":
+		if login.User != "" || login.Pass != "" {
+			return nil, errors.New("a SASL user name or password needs a SASLMechanism")
+		}
+	case "plain":
+		options = append(options, kgo.SASL(plain.Auth{User: login.User, Pass: login.Pass}.AsMechanism()))
+	case "scram-sha-256":
+		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
+	case "scram-sha-512":
+		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
+	default:
+		return nil, fmt.Errorf("the SASL mechanism %q is not plain, scram-sha-256 or scram-sha-512", cfg.SASLMechanism)
+	}
+	client, err := kgo.NewClient(options...)
+	if err != nil {
+		return nil, err
+	}
+	if err := client.Ping(ctx); err != nil {
+		client.Close()
+		if errors.Is(err, io.EOF) {
+			err = fmt.Errorf("the broker hung up, so check TLS and the SASL login: %w", err)
+		}
+		return nil, fmt.Errorf("connect to %s: %w", strings.Join(cfg.Brokers, ","), err)
+	}
+	return &topic{client, cfg.Topic}, nil
+}
+
+// read gives add every record from the start, and calls atEnd each time that there
+// is no more for now. It returns at the first fault, other than a damaged batch.
+func (t *topic) read(ctx context.Context, add func(*kgo.Record), damaged func(error), atEnd func()) error {
+	leader, id, err := t.locate(ctx)
+	if err != nil {
+		return err
+	}
+	offset, err := t.start(ctx, leader)
+	if err != nil {
+		return err
+	}
+	for decompressor := kgo.DefaultDecompressor(); ; {
+		answer, err := t.fetch(ctx, leader, id, offset)
+		if err != nil {
+			return fmt.Errorf("fetch offset %d: %w", offset, err)
+		}
+		options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: t.name, IsolationLevel: kgo.ReadCommitted()}
+		fetched, next := kgo.ProcessFetchPartition(options, answer, decompressor, nil)
+		fetched.EachRecord(add)
+		if fetched.Err != nil {
+			damaged(fmt.Errorf("offset %d is skipped: %w", next, fetched.Err))
+			next++
+		}
+		// A broker sends nothing only if compaction has removed all that follows.
+		if offset = next; offset >= answer.LastStableOffset || len(answer.RecordBatches) == 0 {
+			atEnd()
+		}
+	}
+}
+
+func (t *topic) locate(ctx context.Context) (leader *kgo.Broker, id [16]byte, err error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &t.name}}
+	response, err := request.RequestWith(ctx, t.client)
+	if err != nil {
+		return nil, id, err
+	}
+	if len(response.Topics) != 1 {
+		return nil, id, errNoAnswer
+	}
+	found := response.Topics[0]
+	switch err := kerr.ErrorForCode(found.ErrorCode); {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return nil, id, errors.New("the topic does not exist")
+	case err != nil:
+		return nil, id, err
+	case len(found.Partitions) != 1:
+		return nil, id, fmt.Errorf("it has %d partitions, and a model topic has one", len(found.Partitions))
+	case found.Partitions[0].Leader < 0:
+		return nil, id, kerr.LeaderNotAvailable
+	}
+	return t.client.Broker(int(found.Partitions[0].Leader)), found.TopicID, nil
+}
+
+var errNoAnswer = errors.New("the broker's answer leaves out the topic")
+
+func (t *topic) start(ctx context.Context, leader *kgo.Broker) (int64, error) {
+	const earliest = -2
+	partition := kmsg.NewListOffsetsRequestTopicPartition()
+	partition.Timestamp = earliest
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: t.name, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+	response, err := request.RequestWith(ctx, leader)
+	if err != nil {
+		return 0, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return 0, errNoAnswer
+	}
+	answer := response.Topics[0].Partitions[0]
+	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
+}
+
+// fetch names the topic by its id too, which a topic that is made anew does not keep.
+func (t *topic) fetch(ctx context.Context, leader *kgo.Broker, id [16]byte, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
+	const readCommitted = 1
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.FetchOffset, partition.PartitionMaxBytes = offset, fetchBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(fetchWait.Milliseconds()), 1, fetchBytes
+	request.IsolationLevel = readCommitted
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	response, err := request.RequestWith(ctx, leader)
+	if err != nil {
+		return nil, err
+	}
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		return nil, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return nil, errNoAnswer
+	}
+	answer := &response.Topics[0].Partitions[0]
+	return answer, kerr.ErrorForCode(answer.ErrorCode)
+}
