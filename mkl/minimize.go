@@ -9,11 +9,23 @@ import (
 	"github.com/etastream/etastream/internal/simd"
 )
 
-// Goal says when [Solver.Minimize] stops.
+// Goal says when [Solver.Minimize] and [Exact.Solve] stop.
 type Goal struct {
 	Gap      float64
 	Passes   int                           // the most to make
 	Progress func(pass int, c Certificate) // optional
+}
+
+// met reports whether to stop, given the relative error in η's optimality
+// conditions: a small gap does not rule out a group that is on its way to zero.
+func (g Goal) met(c Certificate, worst float64) bool {
+	return c.Gap() <= g.Gap && worst <= max(math.Sqrt(g.Gap), 4*g.Gap)
+}
+
+func (g Goal) report(pass int, c Certificate) {
+	if g.Progress != nil {
+		g.Progress(pass, c)
+	}
 }
 
 // innerRows is the size of the variance-reduced steps.
@@ -60,15 +72,12 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 		}
 		nextCheck = pass + 1 + int(math.Sqrt(float64(pass))/2)
 		c := s.certify(&b, s.Iterate.V)
-		// A small gap does not rule out a group that is still on its way to zero.
-		done := c.Gap() <= goal.Gap && worst <= max(math.Sqrt(goal.Gap), 4*goal.Gap)
+		done := goal.met(c, worst)
 		if done || c.Primal < best.Primal {
 			s.Average, best.Primal = s.Iterate.clone(), c.Primal
 		}
 		best.Dual = max(best.Dual, c.Dual)
-		if goal.Progress != nil {
-			goal.Progress(pass, best)
-		}
+		goal.report(pass, best)
 		if done {
 			break
 		}

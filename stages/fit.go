@@ -21,14 +21,18 @@ import (
 type FitOptions struct {
 	Rows   int       // train on this many leading rows, if positive
 	Goal   mkl.Goal  // go on to this duality gap, if positive
-	Exact  bool      // solve on the full kernel matrices instead
+	Exact  bool      // reach the Goal on the full kernel matrices instead
 	Scores io.Writer // gets each row's prediction from before it was trained on
 }
 
 // Fit trains on a file and returns the model, as version 1 of a new lineage.
 func Fit(ctx context.Context, cfg *config.Config, file File, o FitOptions, log *slog.Logger) (schemas.File, error) {
 	learner := learn.New(cfg, log)
-	if o.Goal.Gap > 0 || o.Exact {
+	if o.Exact {
+		if err := learner.KeepExact(); err != nil {
+			return schemas.File{}, err
+		}
+	} else if o.Goal.Gap > 0 {
 		learner.Keep()
 	}
 	var scores *scoreWriter
@@ -60,6 +64,9 @@ func Fit(ctx context.Context, cfg *config.Config, file File, o FitOptions, log *
 }
 
 func solve(ctx context.Context, learner *learn.Learner, o FitOptions) (*learn.Snapshot, error) {
+	if o.Exact {
+		return learner.Exact(ctx, o.Goal)
+	}
 	if o.Goal.Gap > 0 {
 		return learner.Converge(ctx, o.Goal)
 	}

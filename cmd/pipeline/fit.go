@@ -17,8 +17,10 @@ import (
 	"github.com/etastream/etastream/stages"
 )
 
-// maxPasses bounds the work of fit --gap.
-const maxPasses = 5000
+const (
+	maxPasses = 5000 // bounds the work of fit --gap and --exact
+	exactGap  = 1e-4 // the goal of --exact without --gap
+)
 
 type fitFlags struct {
 	configFlags
@@ -44,6 +46,8 @@ func fitCommand() *cobra.Command {
 				return usagef("--gap is a share between 0 and 1, not %v", f.gap)
 			case f.baseline != "" && f.holdout == 0 && f.test == "":
 				return usagef("--baseline needs test rows: add --holdout or --test")
+			case f.exact && f.gap == 0:
+				f.gap = exactGap
 			}
 			return f.run(cmd.Context(), args[0])
 		},
@@ -56,7 +60,7 @@ func fitCommand() *cobra.Command {
 	flags.StringVar(&f.test, "test", "", "test on this `file`")
 	flags.StringVar(&f.baseline, "baseline", "", "also test the predictions in this `column`, which is then no feature")
 	flags.Float64Var(&f.gap, "gap", 0, "make passes until the relative duality gap is at most this; keeps the rows in memory")
-	flags.BoolVar(&f.exact, "exact", false, "solve in the dual, on the full kernel matrices of a small file")
+	flags.BoolVar(&f.exact, "exact", false, "solve in the dual, on the full kernel matrices: squared or hinge loss, up to 5,000 rows")
 	flags.StringVar(&f.scores, "scores", "", "write each row's prediction from before it was trained on to this CSV `file`")
 	cmd.MarkFlagsMutuallyExclusive("holdout", "test")
 	return cmd

@@ -52,6 +52,7 @@ type Learner struct {
 	log    *slog.Logger
 	layout *encode.Layout
 	kept   *encode.Rows // every row, if asked for
+	exact  bool         // the kept rows are for Exact
 }
 
 // New returns a learner that has seen nothing.
@@ -187,6 +188,9 @@ func (l *Learner) batchRows() int {
 
 // step trains on the pending rows, and then takes whatever decision is due.
 func (l *Learner) step() error {
+	if err := l.checkExact(); err != nil {
+		return err
+	}
 	losses := l.learn(l.Pending)
 	l.Pending.Values, l.Pending.Tokens = l.Pending.Values[:0], l.Pending.Tokens[:0]
 	if l.Detector.observe(losses) {

@@ -175,6 +175,9 @@ func (l *Learner) endWarmup(force bool) error {
 	goal.standardize(rows, layout.Width)
 	l.Warmup, l.Fields, l.layout, l.Target = nil, fields, layout, goal
 	l.announce()
+	if err := l.checkExact(); err != nil {
+		return err
+	}
 	return l.start(rows)
 }
 
