@@ -69,14 +69,7 @@ func readFile(path string) ([]byte, error) {
 
 // Parse is Load for a config in memory; name stands for the file in problems.
 func Parse(name string, data []byte, o Options) (*Config, error) {
-	l := &loader{
-		file:     name,
-		log:      cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
-		given:    map[string]origin{},
-		rejected: map[string]bool{},
-		lines:    map[string]int{},
-		expanded: map[*yaml.Node][]pair{},
-	}
+	l := newLoader(name, o.Log)
 	if root, ok := l.document(data); ok {
 		l.read(root, o)
 		l.fillDefaults()
@@ -101,6 +94,17 @@ type loader struct {
 	expanded map[*yaml.Node][]pair
 }
 
+func newLoader(name string, log *slog.Logger) *loader {
+	return &loader{
+		file:     name,
+		log:      cmp.Or(log, slog.New(slog.DiscardHandler)),
+		given:    map[string]origin{},
+		rejected: map[string]bool{},
+		lines:    map[string]int{},
+		expanded: map[*yaml.Node][]pair{},
+	}
+}
+
 // read has viper lay the flags over the environment over the file, and stores
 // the outcome. viper sees the table's paths only: it lower-cases map keys and
 // splits them at dots, so no name of the user's may become one.
@@ -122,7 +126,7 @@ func (l *loader) read(root *yaml.Node, o Options) {
 	for _, k := range keys {
 		l.store(k, v.Get(k.path))
 	}
-	if list, ok := v.Get("kernels").(value); ok && l.has("kernels") {
+	if list, ok := v.Get("kernels").(value); ok && l.has("kernels") && list.Kind == yaml.SequenceNode {
 		l.readKernels(list.Content)
 	}
 	for _, column := range o.Ignore {
