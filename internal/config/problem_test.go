@@ -31,6 +31,7 @@ func TestOneProblem(t *testing.T) {
 		{"data:\n  ignore: [a, ‘b’]", ":2: typographic quotes"},
 		{"data:\n  ignore:\n    – a", ":3: typographic dash"},
 		{"data:\n\u00a0\u00a0label: y", ":2: non-breaking or invisible space U+00A0"},
+		{"```yaml\nname: a\n```", ":1: invalid YAML: a Markdown code fence"},
 		{"name: a\n\x1a", ":2: control character U+001A"},
 		{"n\x00a\x00", "save it as UTF-8"},
 		{"name: a\n---\nname: b", ":3: a second YAML document"},

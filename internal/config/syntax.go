@@ -120,6 +120,8 @@ func (l *loader) syntaxError(lines []string, err error) {
 	switch {
 	case tabIndent.MatchString(lines[at]):
 		cause = "a tab in the indentation; indent with spaces"
+	case strings.HasPrefix(lines[at], "```"):
+		cause = "a Markdown code fence; remove it"
 	case strings.Contains(cause, "anchor"): // the parser would quote the value, which may be a password
 		cause = "a value that starts with * must name an anchor; quote it if it is text"
 	case strings.Contains(cause, "escape"), strings.Contains(cause, "hexdecimal"):
