@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/etastream/etastream/schemas"
@@ -24,8 +26,9 @@ type History struct {
 
 // Progress is how far the job had come at one moment.
 type Progress struct {
-	Time      time.Time
-	Rows, Lag int64
+	Time time.Time `json:"time"`
+	Rows int64     `json:"rows"`
+	Lag  int64     `json:"lag"`
 }
 
 // Model is what is remembered of a model that was live from Time on.
@@ -40,27 +43,30 @@ type Model struct {
 
 // Weight is one kernel's η.
 type Weight struct {
-	Kernel string
-	Eta    float64
+	Kernel string  `json:"kernel"`
+	Eta    float64 `json:"eta"`
 }
 
 // Event is something that happened once.
 type Event struct {
-	Time time.Time
-	Kind string // drift, basis, gate, rollback, resume or lost
-	Rows int64
+	Time time.Time `json:"time"`
+	Kind string    `json:"kind"` // drift, basis, gate, rollback, resume or lost
+	Rows int64     `json:"rows"`
 }
 
-// Weights returns the η of a model's active kernels, the heaviest first.
+// Weights returns the η of a model's kernels, the heaviest first. Their names are
+// made distinct and valid UTF-8, as Prometheus labels must be.
 func Weights(u *schemas.Update) []Weight {
-	var active []Weight
+	weights, taken := make([]Weight, len(u.Eta)), map[string]bool{}
 	for j, eta := range u.Eta {
-		if eta > 0 {
-			active = append(active, Weight{u.Kernels[j], eta})
+		name := strings.ToValidUTF8(u.Kernels[j], "\uFFFD")
+		for taken[name] {
+			name += " #" + strconv.Itoa(j+1)
 		}
+		weights[j], taken[name] = Weight{name, eta}, true
 	}
-	slices.SortStableFunc(active, func(a, b Weight) int { return cmp.Compare(b.Eta, a.Eta) })
-	return active
+	slices.SortStableFunc(weights, func(a, b Weight) int { return cmp.Compare(b.Eta, a.Eta) })
+	return weights
 }
 
 func (h *History) addProgress(now time.Time, s Sample) {

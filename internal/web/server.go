@@ -3,6 +3,7 @@ package web
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,9 +11,19 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/monitor"
 )
+
+//go:embed page
+var page embed.FS
+
+// policy lets the page load nothing but the server's own files, and makes the
+// browser refuse any attempt to parse a string as markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 // Server is a running HTTP server.
 type Server struct {
@@ -23,17 +34,26 @@ type Server struct {
 
 // Start binds cfg.Listen, whose port may be 0, and serves until Close.
 func Start(cfg config.HTTP, m *monitor.Monitor, log *slog.Logger) (*Server, error) {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if problem := m.Status().Problem; problem != "" {
-			http.Error(w, problem, http.StatusServiceUnavailable)
-		}
-	})
+	return start(cfg, m, log, defaultLimits)
+}
+
+func start(cfg config.HTTP, m *monitor.Monitor, log *slog.Logger, l limits) (*Server, error) {
+	handler, err := routes(cfg, m, l)
+	if err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("http.listen: %w", err)
 	}
-	s := &Server{addr: listener.Addr().String(), done: make(chan struct{}), http: &http.Server{Handler: mux}}
+	s := &Server{addr: listener.Addr().String(), done: make(chan struct{}), http: &http.Server{
+		Handler:        handler,
+		ReadTimeout:    l.time,
+		WriteTimeout:   l.time + 20*time.Second,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}}
 	go func() {
 		defer close(s.done)
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -54,4 +74,66 @@ func (s *Server) Close() {
 		s.http.Close()
 	}
 	<-s.done
+}
+
+func routes(cfg config.HTTP, m *monitor.Monitor, l limits) (http.Handler, error) {
+	mux, registry := http.NewServeMux(), newRegistry(m)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /healthz", probe(func() string { return m.Status().Problem }))
+	mux.Handle("GET /readyz", probe(func() string { return unready(m, cfg.Predict) }))
+	mux.Handle("GET /status.json", statusHandler(m))
+	mux.Handle("GET /{$}", pageFile("index.html", "text/html"))
+	mux.Handle("GET /style.css", pageFile("style.css", "text/css"))
+	mux.Handle("GET /icon.svg", pageFile("icon.svg", "image/svg+xml"))
+	for _, script := range []string{"main.js", "chart.js", "format.js"} {
+		mux.Handle("GET /"+script, pageFile(script, "text/javascript"))
+	}
+	if cfg.Predict {
+		token, err := cfg.Token()
+		if err != nil {
+			return nil, err
+		}
+		mux.Handle("POST /predict", instrument(registry, newPredictHandler(m, token, l)))
+	} else {
+		mux.HandleFunc("/predict", func(w http.ResponseWriter, _ *http.Request) {
+			refuse(http.StatusNotFound, "predictions are off: set http.predict to true").write(w)
+		})
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	}), nil
+}
+
+// pageFile is told the media type, since the system's own table can be wrong
+// and browsers refuse a module of any other type.
+func pageFile(name, mediaType string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", mediaType+"; charset=utf-8")
+		http.ServeFileFS(w, r, page, "page/"+name)
+	}
+}
+
+func probe(problem func() string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if cause := problem(); cause != "" {
+			http.Error(w, cause, http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+// unready leaves health aside: the last model goes on predicting while the
+// broker is away, so a load balancer should keep sending requests.
+func unready(m *monitor.Monitor, predicts bool) string {
+	switch {
+	case m.Status().Observed.IsZero():
+		return "the job is starting"
+	case predicts && m.Live() == nil:
+		return noModel
+	}
+	return ""
 }

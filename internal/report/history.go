@@ -1,0 +1,54 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etastream/etastream/schemas"
+)
+
+// MainMetric names the metric to show where there is room for only one, or
+// returns "" if there is none.
+func MainMetric(m schemas.Metrics) string {
+	for _, name := range MetricNames {
+		if _, ok := m[name]; ok {
+			return name
+		}
+	}
+	return ""
+}
+
+// History writes the versions that can be rolled back to, the newest first, and
+// says whether newer models are being held back.
+func History(w io.Writer, job *Job) {
+	metric := ""
+	for _, v := range job.History {
+		if len(v.Recent) > 0 {
+			metric = MainMetric(v.Recent)
+		}
+	}
+	t := newTable(w)
+	fmt.Fprintln(t, strings.TrimSuffix("version\tcreated\trows\trecent "+metric, "\trecent "))
+	for _, v := range slices.Backward(job.History) {
+		fmt.Fprintf(t, "%d\t%s\t%d", v.Version, v.Created.UTC().Format(time.RFC3339), v.Rows)
+		if value, ok := v.Recent[metric]; ok {
+			fmt.Fprintf(t, "\t%.6g", value)
+		} else if metric != "" {
+			fmt.Fprint(t, "\t-")
+		}
+		if v.RollbackOf != 0 {
+			fmt.Fprintf(t, "\trollback of %d", v.RollbackOf)
+		}
+		fmt.Fprintln(t)
+	}
+	t.Flush()
+	switch job.Held {
+	case "gate":
+		fmt.Fprintln(w, "\nThe gate is holding newer models back: they do worse on the newest rows.")
+	case "rollback":
+		fmt.Fprintln(w, "\nA rollback is holding newer models back until 'pipeline resume'.")
+	}
+}
