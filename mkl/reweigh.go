@@ -53,7 +53,7 @@ func (s *Solver) reweigh(p Point, resolution float64) float64 {
 	threshold := resolution / float64(len(s.Theta))
 	if s.Penalty.Trace {
 		before := slices.Clone(s.Theta)
-		s.reweighTrace(p.V, threshold/100)
+		s.reweighTrace(p, threshold/100)
 		return floats.Distance(before, s.Theta, 1)
 	}
 	norms := s.subtreeNorms(s.norms(p.V))

@@ -14,8 +14,8 @@ import (
 // Ω(V)² is the least tr(Vᵀ Θ⁻¹ V) over positive Θ of trace 1. In the basis of Θ's
 // eigenvectors each output is a plain ridge problem.
 
-// spectrum returns the singular values of v, the intercepts left out, and the
-// matching directions among the outputs, one to a row.
+// spectrum returns the singular values of v in rising order, the intercepts left
+// out, and the matching directions among the outputs, one to a row.
 func (l *layout) spectrum(v []float32) (singular []float64, directions []float32) {
 	k := l.Outputs
 	m := l.matrix(v).ColRange(0, l.features)
@@ -41,9 +41,25 @@ func (l *layout) spectrum(v []float32) (singular []float64, directions []float32
 	return singular, directions
 }
 
-// reweighTrace sets Θ to its optimum for v. The floor lets a direction return.
-func (s *Solver) reweighTrace(v []float32, floor float64) {
-	singular, directions := s.spectrum(v)
+// reweighTrace sets Θ to its optimum for a proximal gradient step from p. The
+// optimum for p itself would never turn the directions in use once the others
+// have no weight. The floor hastens a direction's return.
+func (s *Solver) reweighTrace(p Point, floor float64) {
+	step := 1 / s.steepest()
+	moved := slices.Clone(p.V)
+	simd.Axpy(moved, float32(step), p.S)
+	singular, directions := s.spectrum(moved)
+	// The proximal step lowers the singular values by step·λ times their new sum.
+	var sum, cut float64
+	for i, value := range slices.Backward(singular) {
+		if value > cut {
+			sum += value
+			cut = sum / (1/(step*s.Lambda) + float64(len(singular)-i))
+		}
+	}
+	for k, value := range singular {
+		singular[k] = max(value-cut, 0)
+	}
 	total := floats.Sum(singular)
 	if !(total > 0) {
 		return
@@ -52,6 +68,19 @@ func (s *Solver) reweighTrace(v []float32, floor float64) {
 		s.Theta[k] = max(value/total, floor)
 	}
 	s.Rotation = directions
+}
+
+// steepest estimates the metric's largest eigenvalue.
+func (s *Solver) steepest() float64 {
+	var top, ridge float64
+	factor := s.metric.factor()
+	for i := range factor.Rows {
+		top = max(top, float64(simd.Dot(factor.Row(i), factor.Row(i))))
+	}
+	for _, tail := range s.metric.Tails {
+		ridge = max(ridge, tail.ridge(s.BatchRows))
+	}
+	return s.Curvature * (top + ridge)
 }
 
 // rotate takes v into the basis of Θ's eigenvectors, or back.
