@@ -39,6 +39,8 @@ func execute() int {
 	root.AddCommand(
 		fitCommand(),
 		predictCommand(),
+		transformCommand(),
+		kernelsCommand(),
 		inspectCommand(),
 		initCommand(),
 		brokerCommand(),

@@ -3,6 +3,7 @@ package learn
 import (
 	"context"
 
+	"github.com/etastream/etastream/internal/basis"
 	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/mkl"
 )
@@ -21,4 +22,12 @@ func (l *Learner) Converge(ctx context.Context, goal mkl.Goal) (*Snapshot, error
 	s := l.solvers(l.Champion, []*racer{r})[0]
 	certificate, err := s.Minimize(ctx, l.wholeBatch(*l.kept), goal)
 	return l.snapshot(s, certificate, l.kept.Len()), err
+}
+
+// Kept returns the rows that were kept, and the basis.
+func (l *Learner) Kept() (*basis.Basis, encode.Rows, error) {
+	if err := l.Flush(); err != nil {
+		return nil, encode.Rows{}, err
+	}
+	return l.Champion.basis, *l.kept, nil
 }
