@@ -5,6 +5,11 @@
 // Decoders accept damaged or hostile bytes, and return an error for them.
 package schemas
 
+import "errors"
+
 // Format is the version of the formats that this package writes. Readers refuse
 // a higher one.
 const Format = 1
+
+// ErrNewerFormat is wrapped by the errors for a format above [Format].
+var ErrNewerFormat = errors.New("newer than this build")

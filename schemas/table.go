@@ -126,7 +126,7 @@ func checkFormat(text string) error {
 		return errors.New("no format version: this was not written by etastream")
 	}
 	if format > Format {
-		return fmt.Errorf("format version %d is newer than this build's %d: upgrade etastream", format, Format)
+		return fmt.Errorf("format version %d is %w, which reads up to %d: upgrade etastream", format, ErrNewerFormat, Format)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/store"
 )
 
 // FitOptions are the choices of [Fit]. The zero value makes one pass over all rows.
@@ -40,7 +41,7 @@ func Fit(ctx context.Context, cfg *config.Config, file File, o FitOptions, log *
 		scores = &scoreWriter{out: newCSVWriter(o.Scores)}
 		learner.OnScores = scores.scored
 	}
-	if err := feed(ctx, cfg, file, o.Rows, learner, scores, log); err != nil {
+	if err := feedFile(ctx, cfg, file, o.Rows, learner, scores, log); err != nil {
 		return schemas.File{}, err
 	}
 	if err := learner.Flush(); errors.Is(err, learn.ErrNoRows) {
@@ -53,7 +54,7 @@ func Fit(ctx context.Context, cfg *config.Config, file File, o FitOptions, log *
 		return schemas.File{}, err
 	}
 	u := snapshot.Update
-	u.Lineage, u.Version, u.Created = newID(), 1, time.Now().UTC()
+	u.Lineage, u.Version, u.Created = store.NewID(), 1, time.Now().UTC()
 	if scores != nil {
 		if err := scores.close(u); err != nil {
 			return schemas.File{}, err
@@ -73,8 +74,8 @@ func solve(ctx context.Context, learner *learn.Learner, o FitOptions) (*learn.Sn
 	return learner.Snapshot()
 }
 
-// feed gives the learner up to limit rows of the file, or all if limit is 0.
-func feed(ctx context.Context, cfg *config.Config, file File, limit int, learner *learn.Learner, scores *scoreWriter, log *slog.Logger) error {
+// feedFile gives the learner up to limit rows of the file, or all if limit is 0.
+func feedFile(ctx context.Context, cfg *config.Config, file File, limit int, learner *learn.Learner, scores *scoreWriter, log *slog.Logger) error {
 	faults := newFaultLog(log, "row rejected")
 	learner.OnLateFault = faults.row
 	if limit <= 0 {
@@ -150,7 +151,7 @@ func Describe(ctx context.Context, cfg *config.Config, file File, log *slog.Logg
 	wide := *cfg
 	wide.Data.Warmup = enough + 1
 	learner := learn.New(&wide, log)
-	if err := feed(ctx, &wide, file, enough, learner, nil, log); err != nil {
+	if err := feedFile(ctx, &wide, file, enough, learner, nil, log); err != nil {
 		return nil, nil, err
 	}
 	d, err := learner.Describe()

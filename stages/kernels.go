@@ -45,7 +45,7 @@ var trialSizes = []int{16, 32, 64, 128, 256, 512, 1024}
 func Kernels(ctx context.Context, cfg *config.Config, file File, log *slog.Logger) ([]KernelReport, error) {
 	learner := learn.New(cfg, log)
 	learner.Keep()
-	if err := feed(ctx, cfg, file, cfg.Data.Warmup+testRows, learner, nil, log); err != nil {
+	if err := feedFile(ctx, cfg, file, cfg.Data.Warmup+testRows, learner, nil, log); err != nil {
 		return nil, err
 	}
 	b, rows, err := learner.Kept()

@@ -10,7 +10,9 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages"
 )
 
 // configFlags name a config and override parts of it.
@@ -48,7 +50,8 @@ func require(cmd *cobra.Command, flag string) {
 // modelFlags name a model: a file, or the live one of a job.
 type modelFlags struct {
 	configFlags
-	model string
+	model   string
+	history bool
 }
 
 func (f *modelFlags) register(cmd *cobra.Command) {
@@ -62,9 +65,13 @@ type loaded struct {
 	*predictor.Predictor
 	cfg  *config.Config
 	file schemas.File
+	job  *report.Job // if it is a live model, and its history was asked for
 }
 
 func (f *modelFlags) open(ctx context.Context) (m loaded, err error) {
+	if f.model == "" {
+		return f.openLive(ctx)
+	}
 	if m.cfg, err = f.load(0); err != nil {
 		return m, err
 	}
@@ -79,4 +86,15 @@ func (f *modelFlags) open(ctx context.Context) (m loaded, err error) {
 		return m, fmt.Errorf("%s: %w", f.model, err)
 	}
 	return m, nil
+}
+
+func (f *modelFlags) openLive(ctx context.Context) (m loaded, err error) {
+	if m.cfg, err = f.load(config.NeedKafka); err != nil {
+		return m, err
+	}
+	if m.file, m.job, err = stages.Live(ctx, m.cfg, f.history, slog.Default()); err != nil {
+		return m, err
+	}
+	m.Predictor, err = predictor.Open(m.file)
+	return m, err
 }

@@ -10,9 +10,9 @@ import (
 )
 
 func inspectCommand() *cobra.Command {
-	var f modelFlags
+	f := modelFlags{history: true}
 	var asJSON bool
-	var output string
+	var output, page string
 	cmd := &cobra.Command{
 		Use:     "inspect (--model MODEL | -c CFG)",
 		Short:   "Describe a model: its kernels' weights, its metrics and its history",
@@ -28,15 +28,24 @@ func inspectCommand() *cobra.Command {
 					return err
 				}
 			}
+			if page != "" {
+				if err := writeFile(page, func(w io.Writer) error { return report.HTML(w, m.Predictor) }); err != nil || page == "-" {
+					return err
+				}
+			}
 			if asJSON {
-				return report.JSON(os.Stdout, m.Update, nil)
+				return report.JSON(os.Stdout, m.Update, m.job)
 			}
 			report.Model(os.Stdout, m.Update)
+			if m.job != nil {
+				report.History(os.Stdout, m.job)
+			}
 			return nil
 		},
 	}
 	f.register(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "save the model to this `file`")
+	cmd.Flags().StringVar(&page, "html", "", "write a report with the fitted curves to this `file`")
 	return cmd
 }

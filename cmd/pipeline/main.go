@@ -37,6 +37,7 @@ func execute() int {
 	}
 	root.PersistentFlags().String("log-format", "text", "format of the log on standard error: text or json")
 	root.AddCommand(
+		demoCommand(),
 		fitCommand(),
 		predictCommand(),
 		transformCommand(),
@@ -44,6 +45,12 @@ func execute() int {
 		inspectCommand(),
 		initCommand(),
 		brokerCommand(),
+		checkCommand(),
+		produceCommand(),
+		runCommand(),
+		rollbackCommand(),
+		resumeCommand(),
+		resetCommand(),
 		versionCommand(),
 	)
 	cmd, err := root.ExecuteContextC(ctx)

@@ -33,6 +33,8 @@ type Options struct {
 
 	Label, Task string   // --label and --task, which overrule data.label and data.task
 	Ignore      []string // --ignore, which adds to data.ignore
+
+	NoEnvironment bool // disregard the ETASTREAM_* variables
 }
 
 // maxFileSize stops a data file given by mistake from being read whole.
@@ -116,7 +118,9 @@ func (l *loader) read(root *yaml.Node, o Options) {
 	}
 	v := viper.New()
 	_ = v.MergeConfigMap(file) // never fails
-	l.bindEnv(v, keys)
+	if !o.NoEnvironment {
+		l.bindEnv(v, keys)
+	}
 	if o.Label != "" {
 		v.Set("data.label", value{literal(o.Label), origin{source: "--label"}})
 	}

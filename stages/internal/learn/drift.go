@@ -33,21 +33,28 @@ func (d *detector) observe(losses []float32) bool {
 		}
 		mean := d.Sum / blockRows
 		d.Sum, d.Count = 0, 0
-		if d.Blocks >= calmBlocks {
-			// A rise of a tenth is not worth starting afresh for, however sure.
-			deviation := max(math.Sqrt(d.Variance), d.Mean/10, 1e-6)
-			score := min((mean-d.Mean)/deviation, clipScore)
-			mean = d.Mean + score*deviation
-			if d.Excess = max(0, d.Excess+score-allowance); d.Excess > threshold {
-				*d = detector{Alarms: d.Alarms + 1}
-				return true
-			}
+		if d.block(mean) {
+			return true
 		}
-		d.Blocks++
-		rate, change := 1/float64(min(d.Blocks, usualSpan)), mean-d.Mean
-		d.Mean += rate * change
-		d.Variance = (1 - rate) * (d.Variance + rate*change*change)
 	}
+	return false
+}
+
+func (d *detector) block(mean float64) bool {
+	if d.Blocks >= calmBlocks {
+		// A rise of a tenth is not worth starting afresh for, however sure.
+		deviation := max(math.Sqrt(d.Variance), d.Mean/10, 1e-6)
+		score := min((mean-d.Mean)/deviation, clipScore)
+		mean = d.Mean + score*deviation
+		if d.Excess = max(0, d.Excess+score-allowance); d.Excess > threshold {
+			*d = detector{Alarms: d.Alarms + 1}
+			return true
+		}
+	}
+	d.Blocks++
+	rate, change := 1/float64(min(d.Blocks, usualSpan)), mean-d.Mean
+	d.Mean += rate * change
+	d.Variance = (1 - rate) * (d.Variance + rate*change*change)
 	return false
 }
 

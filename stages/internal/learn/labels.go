@@ -106,9 +106,14 @@ func (l *Learner) readLabels(slots []float64, c *labelColumns, i int) (fault *en
 	for k, column := range c.labels {
 		cell := column.At(i)
 		fault = t.read(&slots[k], column.Name, cell)
-		if fault != nil && fault.Reason == UnknownClass && !t.Closed && len(t.Classes) < t.classLimit() {
-			slots[k], fault = float64(len(t.Classes)), nil
-			l.addClass(strings.TrimSpace(cell.Text()))
+		if fault != nil && fault.Reason == UnknownClass && t.open() {
+			class := strings.TrimSpace(cell.Text())
+			if d := l.delegation; d == nil {
+				slots[k], fault = float64(len(t.Classes)), nil
+				l.addClass(class)
+			} else if len(d.work.NewClasses) < maxClasses {
+				d.work.NewClasses = append(d.work.NewClasses, class)
+			}
 		}
 		if fault != nil {
 			return fault
@@ -116,6 +121,8 @@ func (l *Learner) readLabels(slots []float64, c *labelColumns, i int) (fault *en
 	}
 	return nil
 }
+
+func (t *target) open() bool { return t.Classes != nil && !t.Closed && len(t.Classes) < t.classLimit() }
 
 func (l *Learner) addClass(class string) {
 	t := &l.Target

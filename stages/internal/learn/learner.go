@@ -48,11 +48,12 @@ type Learner struct {
 	OnLateFault func(place string, fault *encode.Fault)
 
 	state
-	cfg    *config.Config
-	log    *slog.Logger
-	layout *encode.Layout
-	kept   *encode.Rows // every row, if asked for
-	exact  bool         // the kept rows are for Exact
+	cfg        *config.Config
+	log        *slog.Logger
+	layout     *encode.Layout
+	kept       *encode.Rows // every row, if asked for
+	delegation *delegation  // set in a delegate
+	exact      bool         // the kept rows are for Exact
 }
 
 // New returns a learner that has seen nothing.
@@ -111,10 +112,9 @@ func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
 	if out.Warmup == b.Rows {
 		return out, nil
 	}
-	if out.Warmup > 0 { // the fields were chosen only now, and may include one that b lacks
-		b = b.Slice(out.Warmup, b.Rows)
-		b.Sparse = true
-	}
+	// The fields may have been chosen since the Check, and include one that b lacks.
+	b = b.Slice(out.Warmup, b.Rows)
+	b.Sparse = true
 	rows, faults, err := l.layout.Read(b, l.Target.slots())
 	if err != nil {
 		return out, err
@@ -128,7 +128,7 @@ func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
 		l.Pending.Append(rows.Slice(from, to))
 		from = to
 	}
-	room := l.batchRows() - l.Pending.Len()
+	room := l.BatchRows() - l.Pending.Len()
 	for i := range b.Rows {
 		var fault *encode.Fault
 		if faults != nil {
@@ -143,10 +143,11 @@ func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
 			from++
 		} else if room--; room <= 0 {
 			take(i + 1)
-			if err := l.step(); err != nil {
+			if err := l.checkExact(); err != nil {
 				return out, err
 			}
-			room = l.batchRows()
+			l.step()
+			room = l.BatchRows()
 		}
 	}
 	take(b.Rows)
@@ -171,8 +172,8 @@ const (
 	maxWatchingBatch = 2048
 )
 
-// batchRows returns the size of the next step, which grows with the stream.
-func (l *Learner) batchRows() int {
+// BatchRows returns the size of the next step, which grows with the stream.
+func (l *Learner) BatchRows() int {
 	if l.cfg.MKL.Batch > 0 {
 		return l.cfg.MKL.Batch
 	}
@@ -187,22 +188,26 @@ func (l *Learner) batchRows() int {
 }
 
 // step trains on the pending rows, and then takes whatever decision is due.
-func (l *Learner) step() error {
-	if err := l.checkExact(); err != nil {
-		return err
-	}
+func (l *Learner) step() {
 	losses := l.learn(l.Pending)
 	l.Pending.Values, l.Pending.Tokens = l.Pending.Values[:0], l.Pending.Tokens[:0]
+	if l.delegation != nil {
+		return
+	}
 	if l.Detector.observe(losses) {
 		l.drift()
 	}
-	return l.reviewBasis()
+	l.reviewBasis()
 }
 
 // learn scores fresh rows and trains on them. It returns their losses.
 func (l *Learner) learn(rows encode.Rows) []float32 {
 	losses := l.judge(rows, l.train(l.Champion, rows))
-	l.Window.add(rows, l.windowStride())
+	if l.delegation != nil {
+		l.delegation.record(rows, losses, l.windowStride())
+	} else {
+		l.Window.add(rows, l.windowStride())
+	}
 	if l.kept != nil {
 		l.kept.Append(rows)
 	}

@@ -16,6 +16,7 @@ type racer struct {
 	HalfLife float64 // 0 for none
 	Uniform  bool    // the baseline with equal η, which never leads
 	Loss     float64 // a fading sum
+	Trained  int     // fresh rows, counted by a delegate
 	State    *mkl.State
 
 	solver *mkl.Solver
@@ -55,7 +56,10 @@ func entrants(m *config.MKL, kernels int) (racers []*racer, leader int) {
 }
 
 func (l *Learner) settings(t *team, r *racer) mkl.Settings {
-	s := mkl.Settings{Lambda: l.cfg.MKL.Lambda, HalfLife: r.HalfLife, BatchRows: l.batchRows()}
+	s := mkl.Settings{Lambda: l.cfg.MKL.Lambda, HalfLife: r.HalfLife, BatchRows: l.BatchRows()}
+	if l.delegation != nil {
+		s.HalfLife *= l.delegation.share
+	}
 	if r.Uniform { // η_j = 1 at λ·J is η_j = 1/J at λ
 		s.Lambda = l.settings(t, t.leader()).Lambda * float64(len(t.basis.Groups))
 	} else if s.Lambda == 0 {
@@ -85,8 +89,10 @@ func (l *Learner) train(t *team, rows encode.Rows) result {
 	batch := l.batch(t, rows, skip)
 	all := mkl.Step(batch, l.solvers(t, racers), true)
 	var out result
-	fade := math.Exp(-float64(batch.Rows) / float64(min(max(l.Age/4, 2048), 32768)))
 	for i, r := range racers {
+		if l.delegation != nil {
+			r.Trained += batch.Rows
+		}
 		scores := column(all, i, len(racers), l.Target.outputs())
 		if r.Uniform {
 			out.uniform = scores
@@ -97,11 +103,18 @@ func (l *Learner) train(t *team, rows encode.Rows) result {
 			out.scores, out.losses = scores, losses
 		}
 		if len(racers) > 1 {
-			r.Loss = fade*r.Loss + sum(losses)
+			r.Loss = l.raceFade(batch.Rows)*r.Loss + sum(losses)
 		}
 	}
-	t.elect()
+	if l.delegation == nil {
+		t.elect()
+	}
 	return out
+}
+
+// raceFade is what remains of the standings after so many more rows.
+func (l *Learner) raceFade(rows int) float64 {
+	return math.Exp(-float64(rows) / float64(min(max(l.Age/4, 2048), 32768)))
 }
 
 // elect makes the best racer the leader. A margin keeps near ties from flickering.

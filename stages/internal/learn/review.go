@@ -36,29 +36,31 @@ func (r *review) hasten(rows int64, warmup int) {
 }
 
 // reviewBasis starts a challenger when one is due and the basis is stale.
-func (l *Learner) reviewBasis() (err error) {
+func (l *Learner) reviewBasis() {
 	r := &l.Review
 	if l.Rows < r.Due || l.Challenger != nil || l.kept != nil {
-		return nil
+		return
 	}
 	r.Interval = min(2*r.Interval, maxInterval)
 	r.Due = l.Rows + r.Interval
 	n := min(max(int(min(l.Age, l.memory(), l.Rows-r.Hastened)), l.cfg.Data.Warmup), l.Window.len())
 	reason := l.staleness(n)
 	if reason == "" {
-		return nil
+		return
 	}
 	l.log.Info("building a new basis", "reason", reason, "rows", l.Rows, "sample", n)
 	r.Tried, r.Trial, r.Sum, r.Squares = n, 0, 0, 0
-	if l.Challenger, err = l.newTeam(l.Window.newest(n)); err != nil {
-		return err
+	challenger, err := l.newTeam(l.Window.newest(n))
+	if err != nil {
+		l.log.Warn("no new basis could be built, so the old one stays", "cause", err)
+		return
 	}
+	l.Challenger = challenger
 	for i, racer := range l.Challenger.Racers[:min(len(l.Challenger.Racers), len(l.Champion.Racers))] {
 		racer.Loss = l.Champion.Racers[i].Loss / 4 // a hint, soon outweighed
 	}
 	l.Challenger.Leader = l.Champion.Leader
 	l.prime(l.Challenger, n)
-	return nil
 }
 
 // staleness says why a basis from the newest n rows might be better, or "".
@@ -84,7 +86,9 @@ func (l *Learner) try(rows encode.Rows, champion []float32) {
 		r.Trial, r.Sum, r.Squares = r.Trial+1, r.Sum+difference, r.Squares+difference*difference
 	}
 	l.replay(l.Challenger, rows.Len())
-	l.decideTrial()
+	if l.delegation == nil {
+		l.decideTrial()
+	}
 }
 
 func (l *Learner) decideTrial() {

@@ -15,13 +15,14 @@ import (
 
 // team is a basis and the learners that share its features.
 type team struct {
-	ID      string // of the basis
-	Built   int    // the number of rows that it was built from
-	Profile design.Profile
-	Racers  []*racer
-	Leader  int
-	Steps   int   // on fresh rows
-	Cursor  int64 // of the replay
+	ID                    string // of the basis
+	BasisPart, MetricPart string // their names in a checkpoint
+	Built                 int    // the number of rows that it was built from
+	Profile               design.Profile
+	Racers                []*racer
+	Leader                int
+	Steps                 int   // on fresh rows
+	Cursor                int64 // of the replay
 
 	basis   *basis.Basis
 	encoded []byte

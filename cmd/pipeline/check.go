@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/stages"
+)
+
+func checkCommand() *cobra.Command {
+	var f configFlags
+	var connect bool
+	cmd := &cobra.Command{
+		Use:     "check -c CFG",
+		Short:   "Validate a config, and report all its problems",
+		Example: "  pipeline check -c job.yaml\n  pipeline check -c job.yaml --connect",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// A config without a kafka section is for fit, and needs no more than a label.
+			need := config.NeedLabel
+			if lenient, err := config.Load(f.path, config.Options{}); connect || err == nil && (lenient.Kafka.Brokers != nil || lenient.Kafka.Input != "") {
+				need = needJob
+			}
+			cfg, err := f.load(need)
+			if err == nil {
+				err = checkSecrets(cfg)
+			}
+			if err == nil && connect {
+				err = stages.Check(cmd.Context(), cfg, os.Stdout, slog.Default())
+			}
+			if err == nil {
+				fmt.Printf("%s is valid\n", f.path)
+			}
+			return err
+		},
+	}
+	f.required(cmd)
+	cmd.Flags().BoolVar(&connect, "connect", false, "also check the brokers, the topics and stored state, and print the topics and ACLs needed")
+	return cmd
+}
+
+// checkSecrets reads the certificates, password and token that a config names.
+func checkSecrets(cfg *config.Config) error {
+	_, tlsErr := cfg.Kafka.TLS.Load()
+	_, passwordErr := cfg.Kafka.SASL.Password()
+	_, tokenErr := cfg.HTTP.Token()
+	return errors.Join(tlsErr, passwordErr, tokenErr)
+}

@@ -1,0 +1,104 @@
+package stages
+
+import (
+	"context"
+	"time"
+
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/store"
+)
+
+// helper is a worker that does not lead. All that it has not yet contributed is
+// still on the input topic, so it can stop at any moment without saving.
+type helper struct {
+	share
+	learner *learn.Learner
+	base    *store.Manifest     // that the learner comes from
+	offered *store.Contribution // and not yet merged or refused
+	polled  time.Time
+}
+
+func (j *job) help(ctx context.Context) error {
+	h := &helper{share: share{job: j, partitions: j.assignment.Partitions}}
+	defer h.close()
+	for {
+		if err := h.follow(ctx); err != nil {
+			return err
+		}
+		if err := h.work(ctx); err != nil {
+			return err
+		}
+		h.observe(h.learner, h.base.Progress, h.source)
+		if over, err := j.reassigned(); over || err != nil {
+			return err
+		}
+		if err := j.tooManyRejects(); err != nil && h.offered == nil && (h.trainer == nil || h.idle()) {
+			return err
+		}
+		if done, err := h.done(ctx); done || err != nil {
+			return firstError(err, errDone)
+		}
+	}
+}
+
+func firstError(a, b error) error {
+	if a != nil {
+		return a
+	}
+	return b
+}
+
+// follow reads the state topic, and waits on it when there is nothing else to do.
+func (h *helper) follow(ctx context.Context) (err error) {
+	wait := 2 * tick
+	if h.trainer != nil || h.base == nil {
+		wait = 0
+	}
+	if err := h.state.Sync(ctx, wait); err != nil {
+		return err
+	}
+	if h.base == nil || h.state.Head.Checkpoint.Root != h.base.Checkpoint.Root {
+		h.learner, h.base, err = h.load(ctx, h.learner, true)
+		if err == nil && h.idle() && h.base.Epoch != "" {
+			err = h.refresh(ctx, h.learner, h.base.Epoch, h.base.Progress)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if h.base = h.state.Head; time.Since(h.polled) < time.Second || h.cfg.HTTP.Listen == "" {
+		return nil
+	}
+	h.polled = time.Now()
+	return firstError(h.models.Sync(ctx), h.followLive(ctx))
+}
+
+func (h *helper) work(ctx context.Context) (err error) {
+	head := h.base
+	if h.offered != nil && h.state.Offered(h.offered.ID) && h.offered.Follows(head.Progress) && h.offered.Epoch == head.Epoch {
+		return nil
+	}
+	if h.offered = nil; head.Epoch == "" || len(h.partitions) == 0 {
+		h.close()
+		return nil
+	}
+	if h.trainer == nil || h.epoch != head.Epoch {
+		if err := h.open(ctx, h.learner, head.Epoch, head.Progress); err != nil {
+			return err
+		}
+	}
+	if h.offered, err = h.step(ctx); h.offered == nil || err != nil {
+		return err
+	}
+	return h.state.Offer(ctx, h.offered)
+}
+
+func (h *helper) done(ctx context.Context) (bool, error) {
+	if h.stopping.Err() != nil {
+		return true, nil
+	}
+	if !h.reachedEnd(h.base.Progress) || !h.base.Covered {
+		return false, nil
+	}
+	return h.completeLive(ctx)
+}

@@ -1,0 +1,201 @@
+// Package store keeps a job's state and models on their compacted topics.
+//
+// The state is a chain of manifests. Each names the parts of a checkpoint and the
+// input positions that it covers, so the two become valid together, in one record.
+// Of the manifests with the same sequence number the first in the log counts.
+// That makes the topic a compare-and-swap register, which is all the fencing that
+// retries, zombies and operators' commands need.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/schemas"
+)
+
+// topicLog is an index of the documents on a single-partition topic.
+type topicLog struct {
+	client *kafka.Client
+	topic  string
+	next   int64 // -1 before the first read
+	docs   map[schemas.Document]*entry
+	keys   map[string]schemas.Document
+	cached int // bytes that entries hold
+}
+
+type entry struct {
+	chunk     schemas.Chunk
+	offsets   map[int]int64  // by chunk
+	values    map[int][]byte // those that need not be fetched again
+	completed int64          // the offset at which it became whole, or -1
+}
+
+const cacheBytes = 4 << 20
+
+// errGone means that a document has been superseded and deleted, or never was.
+var errGone = errors.New("it is not on the topic")
+
+func newTopicLog(client *kafka.Client, topic string) *topicLog {
+	return &topicLog{client: client, topic: topic, next: -1, docs: map[schemas.Document]*entry{}, keys: map[string]schemas.Document{}}
+}
+
+// sync reads to the end. If there is nothing new, it waits that long for some.
+func (l *topicLog) sync(ctx context.Context, wait time.Duration) error {
+	for ; ; wait = 0 {
+		fetched, err := l.client.Fetch(ctx, l.topic, 0, max(l.next, 0), kafka.FetchOptions{Wait: wait})
+		var outside *kafka.OutOfRangeError
+		if errors.As(err, &outside) && outside.Offset < outside.Start {
+			// Compaction may raise the start, and has then kept all that is live.
+			l.next = outside.Start
+			continue
+		} else if err != nil {
+			return err
+		}
+		for _, record := range fetched.Records {
+			if err := l.index(record); err != nil {
+				return fmt.Errorf("topic %s, offset %d: %w", l.topic, record.Offset, err)
+			}
+		}
+		if l.next = fetched.Next; l.next >= fetched.End {
+			return nil
+		}
+	}
+}
+
+func (l *topicLog) index(record kafka.Record) error {
+	key := string(record.Key)
+	if record.Value == nil {
+		if doc, ok := l.keys[key]; ok {
+			l.forget(doc, key)
+		}
+		return nil
+	}
+	chunk, err := schemas.ParseChunk(record.Header)
+	if errors.Is(err, schemas.ErrNewerFormat) {
+		return err
+	} else if err != nil || chunk.Key() != key {
+		return nil //nolint:nilerr // not ours, and so no reason to stop
+	}
+	e := l.docs[chunk.Document]
+	if e == nil || e.chunk.Count != chunk.Count {
+		e = &entry{chunk: chunk, offsets: map[int]int64{}, values: map[int][]byte{}, completed: -1}
+		l.docs[chunk.Document] = e
+	}
+	if l.cached += len(record.Value); l.cached > cacheBytes {
+		for _, other := range l.docs {
+			clear(other.values)
+		}
+		l.cached = len(record.Value)
+	}
+	l.keys[key], e.offsets[chunk.Index], e.values[chunk.Index] = chunk.Document, record.Offset, record.Value
+	if e.completed < 0 && len(e.offsets) == chunk.Count {
+		e.completed = record.Offset
+	}
+	return nil
+}
+
+// forget drops one chunk. The others stay known, so that they get tombstones too.
+func (l *topicLog) forget(doc schemas.Document, key string) {
+	delete(l.keys, key)
+	e := l.docs[doc]
+	if e == nil {
+		return
+	}
+	maps.DeleteFunc(e.offsets, func(i int, _ int64) bool { return schemas.Chunk{Document: doc, Index: i}.Key() == key })
+	if e.completed = -1; len(e.offsets) == 0 {
+		delete(l.docs, doc)
+	}
+}
+
+func (l *topicLog) has(doc schemas.Document) bool {
+	return l.docs[doc] != nil && l.docs[doc].completed >= 0
+}
+
+// list returns the whole documents of a type, in the order in which they became so.
+func (l *topicLog) list(kind string) (docs []schemas.Document) {
+	for doc := range l.docs {
+		if doc.Type == kind && l.has(doc) {
+			docs = append(docs, doc)
+		}
+	}
+	slices.SortFunc(docs, func(a, b schemas.Document) int { return int(l.docs[a].completed - l.docs[b].completed) })
+	return docs
+}
+
+// newest returns the first document of a type with the highest version.
+func (l *topicLog) newest(kind string) (best schemas.Document, found bool) {
+	for _, doc := range l.list(kind) {
+		if !found || doc.Version > best.Version {
+			best, found = doc, true
+		}
+	}
+	return best, found
+}
+
+func (l *topicLog) read(ctx context.Context, doc schemas.Document) ([]byte, error) {
+	gone := fmt.Errorf("topic %s: %s %d %s: %w", l.topic, doc.Type, doc.Version, doc.Name, errGone)
+	if !l.has(doc) {
+		return nil, gone
+	}
+	e := l.docs[doc]
+	values := make([][]byte, e.chunk.Count)
+	for i := range values {
+		if values[i] = e.values[i]; values[i] != nil {
+			continue
+		}
+		fetched, err := l.client.Fetch(ctx, l.topic, 0, e.offsets[i], kafka.FetchOptions{MaxBytes: 1})
+		if err != nil && !errors.As(err, new(*kafka.OutOfRangeError)) {
+			return nil, err
+		}
+		if len(fetched.Records) == 0 || fetched.Records[0].Offset != e.offsets[i] {
+			return nil, gone
+		}
+		values[i] = fetched.Records[0].Value
+	}
+	return e.chunk.Join(values)
+}
+
+// document is a document with its content.
+type document struct {
+	schemas.Document
+	data []byte
+}
+
+func (l *topicLog) write(ctx context.Context, docs ...document) error {
+	var records []kafka.Record
+	for _, doc := range docs {
+		for _, m := range doc.Split(doc.data) {
+			record := kafka.Record{Key: []byte(m.Key), Value: m.Value}
+			for _, key := range slices.Sorted(maps.Keys(m.Headers)) {
+				record.Headers = append(record.Headers, kafka.Header{Key: key, Value: []byte(m.Headers[key])})
+			}
+			records = append(records, record)
+		}
+	}
+	_, err := l.client.Produce(ctx, l.topic, 0, records...)
+	return err
+}
+
+// collect tombstones the documents that are garbage, whole or not. Those of the
+// leading type go first, so that none outlives what it refers to.
+func (l *topicLog) collect(ctx context.Context, leading string, garbage func(schemas.Document) bool) error {
+	var first, rest []kafka.Record
+	for key, doc := range l.keys {
+		if !garbage(doc) {
+			continue
+		}
+		if l.forget(doc, key); doc.Type == leading {
+			first = append(first, kafka.Record{Key: []byte(key)})
+		} else {
+			rest = append(rest, kafka.Record{Key: []byte(key)})
+		}
+	}
+	_, err := l.client.Produce(ctx, l.topic, 0, append(first, rest...)...)
+	return err
+}

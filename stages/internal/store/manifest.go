@@ -1,0 +1,148 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"github.com/etastream/etastream/internal/report"
+)
+
+// Position is the first row of a partition that has not been counted.
+type Position struct {
+	Offset int64 `json:"offset"`
+	Row    int   `json:"row,omitempty"` // within that offset's message
+}
+
+// Progress is what has been read of the input.
+type Progress struct {
+	// Positions lacks the partitions of which nothing has been read.
+	Positions map[int]Position `json:"positions"`
+	// Ends holds each partition's end offset, as last seen.
+	Ends             map[int]int64 `json:"ends"`
+	RejectedMessages int64         `json:"rejected_messages"`
+	LostOffsets      int64         `json:"lost_offsets"`
+}
+
+// Clone returns a copy whose maps can be written.
+func (p Progress) Clone() Progress {
+	positions, ends := map[int]Position{}, map[int]int64{}
+	maps.Copy(positions, p.Positions)
+	maps.Copy(ends, p.Ends)
+	p.Positions, p.Ends = positions, ends
+	return p
+}
+
+// Lag returns the number of a partition's offsets that are yet to be read.
+func (p Progress) Lag(partition int) int64 {
+	return max(0, p.Ends[partition]-p.Positions[partition].Offset)
+}
+
+// Checkpoint names a learner's parts. A name is a hash of the content, and maps to
+// the sequence number under which that part was written.
+type Checkpoint struct {
+	Root  string           `json:"root,omitempty"` // empty for a learner that has seen nothing
+	Parts map[string]int64 `json:"parts,omitempty"`
+}
+
+// The reasons for which newer models are held back.
+const (
+	HeldByGate     = "gate"
+	HeldByRollback = "rollback"
+)
+
+// Manifest is the whole state of a job.
+type Manifest struct {
+	Lineage  string `json:"lineage"`
+	Sequence int64  `json:"sequence"`
+	// Settings holds the config keys that shaped the learner, as JSON.
+	Settings   map[string]string `json:"settings,omitempty"`
+	Progress   Progress          `json:"progress"`
+	Checkpoint Checkpoint        `json:"checkpoint"`
+	// Epoch is set while every worker trains on its own partitions, and changes
+	// whenever their work in progress can no longer be merged.
+	Epoch string `json:"epoch,omitempty"`
+
+	// Covered says that nothing has been learned since a model was last offered
+	// for publishing.
+	Covered   bool   `json:"covered,omitempty"`
+	Held      string `json:"held,omitempty"`
+	Resumed   bool   `json:"resumed,omitempty"` // the next model skips the gate
+	GateHolds int64  `json:"gate_holds,omitempty"`
+	// History is the models kept on the model topic, oldest first. A model's
+	// version is the sequence number of the manifest that added it.
+	History []Published `json:"history,omitempty"`
+}
+
+// Published is a model in the history.
+type Published struct {
+	report.Version
+	Basis        string     `json:"basis"`
+	BasisVersion int64      `json:"basis_version"` // under which the basis was sent
+	Checkpoint   Checkpoint `json:"checkpoint"`    // of the learner that it came from
+	Serial       uint64     `json:"serial"`        // counts the lineage's models
+}
+
+func decodeManifest(data []byte) (*Manifest, error) {
+	m := &Manifest{}
+	if err := json.Unmarshal(data, m); err != nil {
+		return nil, fmt.Errorf("manifest: %w", err)
+	}
+	for partition, p := range m.Progress.Positions {
+		if partition < 0 || p.Offset < 0 || p.Row < 0 {
+			return nil, fmt.Errorf("manifest: partition %d has a negative position", partition)
+		}
+	}
+	m.Progress = m.Progress.Clone()
+	return m, nil
+}
+
+// Next returns a copy to be changed and committed.
+func (m *Manifest) Next() *Manifest {
+	next := *m
+	next.Sequence++
+	next.Progress, next.History = m.Progress.Clone(), slices.Clone(m.History)
+	return &next
+}
+
+// Job describes the holds and the history.
+func (m *Manifest) Job() *report.Job {
+	job := &report.Job{Held: m.Held}
+	for _, p := range m.History {
+		job.History = append(job.History, p.Version)
+	}
+	return job
+}
+
+// Add puts a model in the history as this manifest's version, and thins the rest
+// to the given number.
+func (m *Manifest) Add(p Published, earlier int) {
+	p.Version.Version, p.BasisVersion, p.Serial = m.Sequence, m.Sequence, 1
+	for _, old := range m.History {
+		if p.Serial = old.Serial + 1; old.Basis == p.Basis {
+			p.BasisVersion = old.BasisVersion
+		}
+	}
+	m.History = append(m.History, p)
+	for len(m.History) > earlier+1 {
+		i := m.leastMissed(earlier, p.RollbackOf)
+		m.History = slices.Delete(m.History, i, i+1)
+	}
+}
+
+// leastMissed picks the model to drop. The newest third stay, and the others thin
+// out with age, so that a short history still reaches far back: a model's worth is
+// the largest power of two that divides its serial, over its age.
+func (m *Manifest) leastMissed(earlier int, spared int64) (least int) {
+	newest := m.History[len(m.History)-1].Serial
+	lowest := -1.0
+	for i, p := range m.History[:len(m.History)-1-earlier/3] {
+		worth := float64(uint64(1)<<min(bits.TrailingZeros64(p.Serial), 62)) / float64(newest-p.Serial)
+		if p.Version.Version != spared && (lowest < 0 || worth < lowest) {
+			least, lowest = i, worth
+		}
+	}
+	return least
+}

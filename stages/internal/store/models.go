@@ -1,0 +1,106 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/schemas"
+)
+
+// Models is a view of the model topic, for one goroutine.
+type Models struct{ log *topicLog }
+
+// ErrNoModel means that nothing has been published.
+var ErrNoModel = errors.New("no model has been published yet")
+
+// OpenModels reads the model topic to its end.
+func OpenModels(ctx context.Context, client *kafka.Client, topic string) (*Models, error) {
+	m := &Models{newTopicLog(client, topic)}
+	return m, m.Sync(ctx)
+}
+
+// Sync reads on to the end.
+func (m *Models) Sync(ctx context.Context) error { return m.log.sync(ctx, 0) }
+
+// Live returns the lineage and version of the newest whole update, or zeros.
+func (m *Models) Live() (lineage string, version int64) {
+	doc, _ := m.log.newest(schemas.TypeUpdate)
+	return doc.Lineage, doc.Version
+}
+
+// Highest returns the highest version that any message on the topic has.
+func (m *Models) Highest() (version int64) {
+	for doc := range m.log.docs {
+		version = max(version, doc.Version)
+	}
+	return version
+}
+
+// Has reports whether an update is on the topic, whole.
+func (m *Models) Has(lineage string, version int64) bool {
+	return m.log.has(updateDoc(lineage, version))
+}
+
+func updateDoc(lineage string, version int64) schemas.Document {
+	return schemas.Document{Type: schemas.TypeUpdate, Lineage: lineage, Version: version}
+}
+
+func (p Published) basisDoc(lineage string) schemas.Document {
+	return schemas.Document{Type: schemas.TypeBasis, Lineage: lineage, Version: p.BasisVersion, Name: p.Basis}
+}
+
+// Read returns a version's update and basis, or the live model's for version 0.
+func (m *Models) Read(ctx context.Context, lineage string, version int64) (file schemas.File, err error) {
+	err = retryGone(ctx, m.log, 0, func() (err error) {
+		doc := updateDoc(lineage, version)
+		if version == 0 {
+			if doc = updateDoc(m.Live()); doc.Version == 0 {
+				return ErrNoModel
+			}
+		}
+		if file.Update, err = m.log.read(ctx, doc); err != nil {
+			return err
+		}
+		update, err := schemas.DecodeUpdate(file.Update)
+		if err != nil {
+			return err
+		}
+		basis := schemas.Document{Type: schemas.TypeBasis, Name: update.Basis}
+		for _, doc := range m.log.list(schemas.TypeBasis) {
+			if doc.Name == update.Basis {
+				basis = doc
+			}
+		}
+		file.Basis, err = m.log.read(ctx, basis)
+		return err
+	})
+	return file, err
+}
+
+// Publish sends the newest model in a committed manifest's history, with its basis
+// unless that is there, and then deletes the models that the history has dropped.
+func (m *Models) Publish(ctx context.Context, head *Manifest, file schemas.File) error {
+	if err := m.Sync(ctx); err != nil {
+		return err
+	}
+	newest := head.History[len(head.History)-1]
+	version := newest.Version.Version
+	if _, live := m.Live(); live > version { // the writer was paused, and has been overtaken
+		return nil
+	}
+	docs := []document{{newest.basisDoc(head.Lineage), file.Basis}, {updateDoc(head.Lineage, version), file.Update}}
+	docs = slices.DeleteFunc(docs, func(d document) bool { return m.log.has(d.Document) })
+	if err := m.log.write(ctx, docs...); err != nil {
+		return err
+	}
+	live := map[schemas.Document]bool{}
+	for _, p := range head.History {
+		live[p.basisDoc(head.Lineage)], live[updateDoc(head.Lineage, p.Version.Version)] = true, true
+	}
+	err := m.log.collect(ctx, schemas.TypeUpdate, func(doc schemas.Document) bool {
+		return (doc.Type == schemas.TypeUpdate || doc.Type == schemas.TypeBasis) && doc.Version < version && !live[doc]
+	})
+	return errors.Join(err, m.Sync(ctx))
+}

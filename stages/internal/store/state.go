@@ -1,0 +1,142 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/schemas"
+)
+
+// The types of document on the state topic.
+const (
+	typeManifest     = "manifest"
+	typePart         = "part"
+	typeContribution = "contribution"
+)
+
+// State is a view of the state topic, for one goroutine.
+type State struct {
+	// Head is the newest manifest as of the last Sync, or nil if there is none.
+	// It must not be changed.
+	Head *Manifest
+	head schemas.Document
+	log  *topicLog
+}
+
+// NewID returns a random name, for a lineage or for one writer's document.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// OpenState reads the state topic to its end.
+func OpenState(ctx context.Context, client *kafka.Client, topic string) (*State, error) {
+	s := &State{log: newTopicLog(client, topic)}
+	return s, s.Sync(ctx, 0)
+}
+
+// Sync reads on to the end. If there is nothing new, it waits that long for some.
+func (s *State) Sync(ctx context.Context, wait time.Duration) error {
+	return retryGone(ctx, s.log, wait, func() error {
+		doc, found := s.log.newest(typeManifest)
+		if !found || doc == s.head || s.Head != nil && doc.Version <= s.Head.Sequence {
+			return nil
+		}
+		data, err := s.log.read(ctx, doc)
+		if err != nil {
+			return err
+		}
+		m, err := decodeManifest(data)
+		if err != nil {
+			return fmt.Errorf("topic %s: %w", s.log.topic, err)
+		}
+		s.Head, s.head = m, doc
+		return nil
+	})
+}
+
+// retryGone syncs and calls read, and does both again for as long as what read
+// wanted has been superseded in the meantime.
+func retryGone(ctx context.Context, l *topicLog, wait time.Duration, read func() error) error {
+	var err error
+	for before := int64(-2); before != l.next; wait = 0 {
+		before = l.next
+		if err := l.sync(ctx, wait); err != nil {
+			return err
+		}
+		if err = read(); !errors.Is(err, errGone) {
+			break
+		}
+	}
+	return err
+}
+
+// Load calls load with the head and a reader of its parts, and again with the new
+// head if the parts were superseded meanwhile.
+func (s *State) Load(ctx context.Context, load func(m *Manifest, read func(name string) ([]byte, error)) error) error {
+	for {
+		m := s.Head
+		err := load(m, func(name string) ([]byte, error) {
+			doc := schemas.Document{Type: typePart, Lineage: m.Lineage, Version: m.Checkpoint.Parts[name], Name: name}
+			data, err := s.log.read(ctx, doc)
+			if errors.Is(err, errGone) { // compaction may have kept only a later copy
+				err = retryGone(ctx, s.log, 0, func() (err error) { data, err = s.log.read(ctx, doc); return err })
+			}
+			return data, err
+		})
+		if !errors.Is(err, errGone) {
+			return err
+		}
+		if syncErr := s.Sync(ctx, 0); syncErr != nil || s.Head == m {
+			return errors.Join(err, syncErr)
+		}
+	}
+}
+
+// Commit writes the fresh parts and then a manifest that follows the head, and
+// reports whether it became the head. A crash at any point leaves one of the two.
+func (s *State) Commit(ctx context.Context, m *Manifest, fresh map[string][]byte) (won bool, err error) {
+	var docs []document
+	for name, data := range fresh {
+		docs = append(docs, document{schemas.Document{Type: typePart, Lineage: m.Lineage, Version: m.Sequence, Name: name}, data})
+	}
+	data, err := json.Marshal(m)
+	if err != nil {
+		return false, err
+	}
+	own := schemas.Document{Type: typeManifest, Lineage: m.Lineage, Version: m.Sequence, Name: NewID()}
+	if err := s.log.write(ctx, append(docs, document{own, data})...); err != nil {
+		return false, err
+	}
+	if err := s.Sync(ctx, 0); err != nil || s.head != own {
+		return false, err
+	}
+	return true, s.collect(ctx)
+}
+
+// collect deletes what the head does not need. A later manifest can only refer to
+// what this one does or to parts under its own number, so even a zombie that does
+// this long afterwards deletes nothing that is live.
+func (s *State) collect(ctx context.Context) error {
+	m := s.Head
+	checkpoints := []Checkpoint{m.Checkpoint}
+	for _, p := range m.History {
+		checkpoints = append(checkpoints, p.Checkpoint)
+	}
+	live := map[schemas.Document]bool{s.head: true}
+	for _, c := range checkpoints {
+		for name, version := range c.Parts {
+			live[schemas.Document{Type: typePart, Lineage: m.Lineage, Version: version, Name: name}] = true
+		}
+	}
+	const patience = 64 // commits, for a contribution that its writer left unfinished
+	return s.log.collect(ctx, typeManifest, func(doc schemas.Document) bool {
+		if doc.Type == typeContribution {
+			return doc.Version < m.Sequence-patience
+		}
+		return (doc.Type == typeManifest || doc.Type == typePart) && doc.Version <= m.Sequence && !live[doc]
+	})
+}

@@ -1,0 +1,93 @@
+package stages
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/store"
+)
+
+// share is a worker's part in the rounds: it trains delegates of the shared
+// learner on its own partitions, one round after another.
+type share struct {
+	*job
+	partitions []int
+	source     *source
+	at         *store.Contribution // the last one made, which ends where the source is
+
+	trainer *trainer // of the open round, if there is one
+	quota   int
+	epoch   string
+	from    map[int]store.Position
+}
+
+func (s *share) close() {
+	if s.source != nil {
+		s.source.close()
+	}
+	s.source, s.trainer = nil, nil
+}
+
+// open begins a round. The source goes back to the shared positions if the last
+// round did not count.
+func (s *share) open(ctx context.Context, learner *learn.Learner, epoch string, shared store.Progress) (err error) {
+	if s.source == nil || s.trainer != nil || s.at == nil || !s.at.Reached(shared) {
+		s.close()
+		if s.source, err = s.openSource(ctx, s.partitions, shared); err != nil {
+			return err
+		}
+	}
+	progress := store.Progress{}.Clone()
+	for _, p := range s.partitions {
+		if position, begun := shared.Positions[p]; begun {
+			progress.Positions[p] = position
+		}
+	}
+	fraction := s.fraction(shared)
+	s.trainer = &trainer{job: s.job, source: s.source, learner: learner.Delegate(fraction), progress: &progress}
+	s.quota, s.epoch, s.from = max(int(fraction*float64(learner.RoundRows())), 1), epoch, maps.Clone(progress.Positions)
+	return nil
+}
+
+// fraction is this worker's part of a round: its part of the backlog, so that all
+// the backlogs run out together, or else of the partitions.
+func (s *share) fraction(shared store.Progress) float64 {
+	const floor = 0.5 // messages
+	var own, all float64
+	for p := range s.assignment.Total {
+		lag := float64(shared.Lag(p)) + floor
+		if all += lag; slices.Contains(s.partitions, p) {
+			own += lag
+		}
+	}
+	return own / all
+}
+
+// step trains for a tick, and returns the round's contribution once it is full,
+// or has waited for more rows as long as publishing allows.
+func (s *share) step(ctx context.Context) (*store.Contribution, error) {
+	t := s.trainer
+	if err := t.run(ctx, s.quota); err != nil {
+		return nil, err
+	}
+	due := t.taken >= s.quota || s.source.finished() || s.tooManyRejects() != nil || time.Since(t.since) > s.cfg.Publish.Every/4
+	if t.since.IsZero() || !due {
+		return nil, nil
+	}
+	work, err := t.learner.Work()
+	s.at = &store.Contribution{Epoch: s.epoch, Partitions: s.partitions, From: s.from, To: *t.progress, Work: work}
+	s.trainer = nil
+	return s.at, err
+}
+
+// idle reports whether an open round has nothing in it yet.
+func (s *share) idle() bool { return s.trainer != nil && s.trainer.since.IsZero() }
+
+// refresh moves an idle round on to a newer learner, without rereading anything.
+func (s *share) refresh(ctx context.Context, learner *learn.Learner, epoch string, shared store.Progress) error {
+	s.at, s.trainer = &store.Contribution{Partitions: s.partitions, To: *s.trainer.progress}, nil
+	return s.open(ctx, learner, epoch, shared)
+}
