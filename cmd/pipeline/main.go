@@ -40,6 +40,7 @@ func execute() int {
 		demoCommand(),
 		fitCommand(),
 		predictCommand(),
+		scoreCommand(),
 		transformCommand(),
 		kernelsCommand(),
 		inspectCommand(),

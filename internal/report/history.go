@@ -33,14 +33,15 @@ func History(w io.Writer, job *Job) {
 	t := newTable(w)
 	fmt.Fprintln(t, strings.TrimSuffix("version\tcreated\trows\trecent "+metric, "\trecent "))
 	for _, v := range slices.Backward(job.History) {
-		fmt.Fprintf(t, "%d\t%s\t%d", v.Version, v.Created.UTC().Format(time.RFC3339), v.Rows)
+		fmt.Fprint(t, v.Version)
+		if v.RollbackOf != 0 {
+			fmt.Fprintf(t, " (rollback of %d)", v.RollbackOf)
+		}
+		fmt.Fprintf(t, "\t%s\t%d", v.Created.UTC().Format(time.RFC3339), v.Rows)
 		if value, ok := v.Recent[metric]; ok {
 			fmt.Fprintf(t, "\t%.6g", value)
 		} else if metric != "" {
 			fmt.Fprint(t, "\t-")
-		}
-		if v.RollbackOf != 0 {
-			fmt.Fprintf(t, "\trollback of %d", v.RollbackOf)
 		}
 		fmt.Fprintln(t)
 	}

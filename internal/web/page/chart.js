@@ -47,7 +47,7 @@ function axes({ left, right, bottom, levels, x, y }, { from, to, stacked }) {
     svg("line", { class: "grid", x1: left, x2: right, y1: y(level), y2: y(level) }),
     svg("text", { x: left - 6, y: y(level) + 4, "text-anchor": "end" }, (stacked ? percent : short)(level)),
   ]);
-  const least = (to - from) / Math.max(1, (right - left) / 90), day = 86400e3;
+  const least = (to - from) / Math.max(1, (right - left) / 56), day = 86400e3;
   const seconds = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
   const step = seconds.map((s) => s * 1000).find((ms) => ms >= least) ?? Math.ceil(least / day) * day;
   const zone = new Date(to).getTimezoneOffset() * 60e3;
