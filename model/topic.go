@@ -144,6 +144,9 @@ func (t *topic) fetch(ctx context.Context, leader *kgo.Broker, id [16]byte, offs
 	request.IsolationLevel = readCommitted
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 	response, err := request.RequestWith(ctx, leader)
+	for err == nil && response.ThrottleMillis > 0 && len(response.Topics) == 0 { // over a quota; kgo waits
+		response, err = request.RequestWith(ctx, leader)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,134 @@
+package schemas_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/etastream/etastream/approx"
+	"github.com/etastream/etastream/internal/assemble/assembletest"
+	"github.com/etastream/etastream/schemas"
+)
+
+var line = assembletest.Line{Lineage: "a", Version: 1, Slope: 1.2345}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got error %v, want one with %q", err, part)
+	}
+}
+
+func headers(m schemas.Message) func(string) string {
+	return func(key string) string { return m.Headers[key] }
+}
+
+func TestRoundTrip(t *testing.T) {
+	for name := range recipes {
+		first := open(t, fixture(t, name+".model", nil))
+		data, err := assembletest.Encode(t, first.Basis.Basis, first.Update).Encode()
+		check(t, err)
+		if second := open(t, data); !reflect.DeepEqual(first.Basis.Basis, second.Basis.Basis) || !reflect.DeepEqual(first.Update, second.Update) {
+			t.Errorf("%s changed on the way", name)
+		}
+	}
+}
+
+func TestMessagesArePinned(t *testing.T) {
+	got := schemas.Document{Type: schemas.TypeBasis, Lineage: "abc", Version: 12, Name: schemas.BasisID([]byte("123456789"))}.Split([]byte("123456789"))
+	want := []schemas.Message{{Key: "basis/abc/12/15e2b0d3c33891eb/0", Value: []byte("123456789"), Headers: map[string]string{
+		"type": "basis", "format": "1", "lineage": "abc", "version": "12", "name": "15e2b0d3c33891eb", "chunk": "0", "chunks": "1", "crc32": "3421780262",
+	}}}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestLargeDocument(t *testing.T) {
+	data := bytes.Repeat([]byte("0123456"), 300_000)
+	document := schemas.Document{Type: schemas.TypeUpdate, Lineage: "a", Version: math.MaxInt64}
+	var chunk schemas.Chunk
+	var values [][]byte
+	for i, m := range document.Split(data) {
+		var err error
+		chunk, err = schemas.ParseChunk(headers(m))
+		check(t, err)
+		if chunk.Document != document || chunk.Index != i || chunk.Count != 3 || chunk.Key() != m.Key || len(m.Value) > 950_000 {
+			t.Errorf("message %d, of %d bytes, is %+v", i, len(m.Value), chunk)
+		}
+		values = append(values, m.Value)
+	}
+	if joined, err := chunk.Join(values); !bytes.Equal(joined, data) {
+		t.Errorf("the document changed on the way: %v", err)
+	}
+	slices.Reverse(values)
+	_, err := chunk.Join(values)
+	wantError(t, err, "checksum")
+}
+
+func TestBadHeaders(t *testing.T) {
+	for _, c := range [][3]string{
+		{"format", "2", "upgrade"}, {"format", "", "no format"}, {"version", "-1", "header version"},
+		{"chunk", "1", "out of range"}, {"chunks", "5000", "out of range"}, {"crc32", "", "header crc32"},
+	} {
+		m := line.Update(t)[0]
+		maps.Copy(m.Headers, map[string]string{c[0]: c[1]})
+		_, err := schemas.ParseChunk(headers(m))
+		wantError(t, err, c[2])
+	}
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	newer := func(data []byte) []byte { // a flatbuffer's string is its length, its bytes and a zero
+		return bytes.Replace(data, []byte("\x01\x00\x00\x001\x00"), []byte("\x01\x00\x00\x002\x00"), 1)
+	}
+	_, err := schemas.DecodeBasis(newer(line.File(t).Basis))
+	wantError(t, err, "format version 2 is newer")
+	_, err = schemas.DecodeUpdate(newer(line.File(t).Update))
+	wantError(t, err, "format version 2 is newer")
+}
+
+func TestNonFiniteNumbersAreRefused(t *testing.T) {
+	for _, bad := range []float64{math.NaN(), math.Inf(1)} {
+		for _, spoil := range []func(*schemas.Basis, *schemas.Update){
+			func(_ *schemas.Basis, u *schemas.Update) { u.W[0][0][0] = float32(bad) },
+			func(_ *schemas.Basis, u *schemas.Update) { u.Eta[0] = bad },
+			func(_ *schemas.Basis, u *schemas.Update) { u.Intercept[0] = bad },
+			func(b *schemas.Basis, _ *schemas.Update) { b.Inputs[0].Scale = bad },
+			func(b *schemas.Basis, _ *schemas.Update) { b.Kernels[0].Map.Mean = []float32{float32(bad)} },
+		} {
+			b, u := line.Parts()
+			spoil(b, u)
+			_, basisErr := b.Encode()
+			if _, updateErr := u.Encode(); basisErr == nil && updateErr == nil {
+				t.Errorf("%v was written: %+v %+v", bad, b, u)
+			}
+		}
+		bits := func(v float64) []byte { return binary.LittleEndian.AppendUint32(nil, math.Float32bits(float32(v))) }
+		_, err := schemas.DecodeUpdate(bytes.Replace(line.File(t).Update, bits(line.Slope), bits(bad), 1))
+		wantError(t, err, "w of row 1 is not finite")
+	}
+}
+
+func TestCustomKernelIsRefused(t *testing.T) {
+	b, _ := line.Parts()
+	b.Kernels[0].Map.Kernel.Type = approx.Custom
+	_, err := b.Encode()
+	wantError(t, err, "cannot be stored")
+}
+
+func TestDamagedFile(t *testing.T) {
+	file := line.File(t)
+	data, err := file.Encode()
+	check(t, err)
+	_, err = schemas.DecodeFile(data[:len(data)-30])
+	wantError(t, err, "cut short")
+	data[bytes.Index(data, file.Update)+len(file.Update)/2] ^= 1
+	_, err = schemas.DecodeFile(data)
+	wantError(t, err, "update.arrows is damaged")
+}
