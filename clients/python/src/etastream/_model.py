@@ -1,0 +1,172 @@
+"""A basis and an update, joined into something that scores rows."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from . import _frames
+from ._basis import Basis
+from ._cells import FLOAT32_MAX
+from ._columns import read_column
+from ._formats import basis_id, decoding, read_file, read_table, require
+from ._kernels import Dense, Floats, Hashed
+
+_BLOCK_ROWS = 512  # bounds the memory that features take
+
+
+class Feature(NamedTuple):
+    """A column that a model reads."""
+
+    name: str
+    kind: str  # "number", "vector", "time", "category" or "text"
+    length: int  # of a vector; otherwise 0
+
+
+class Update:
+    def __init__(self, data: bytes) -> None:
+        with decoding("update"):
+            header, rows = read_table(data, "kernel output eta w")
+            self.lineage, self.version, self.basis = (
+                str(header["lineage"]),
+                int(header["version"]),
+                str(header["basis"]),
+            )
+            self.labels, self.classes = (tuple(map(str, header.get(key) or ())) for key in ("labels", "classes"))
+            self.is_logistic = bool(self.classes) and header["loss"] == "logistic"
+            self.intercept = np.array([float(value) for value in header["intercept"]])
+            classes = len(self.classes)
+            outputs = classes if classes > 2 else 1 if classes else len(self.labels)
+            require(self.labels and outputs == len(self.intercept), "its outputs do not fit its labels and classes")
+            count = len(rows) // outputs
+            self.kernels = [(str(row["kernel"]), float(row["eta"])) for row in rows[:count]]
+            in_order = [(k, *kernel) for k in range(outputs) for kernel in self.kernels]
+            require(
+                [(row["output"], row["kernel"], row["eta"]) for row in rows] == in_order, "its rows are out of order"
+            )
+            require(all(eta >= 0 for _, eta in self.kernels), "it has a negative η")
+            self.weights = [[row["w"] for row in rows[j::count]] for j in range(count)]
+
+
+class Model:
+    """One version of a job's model, from `load` or a `Follower`. It never changes, so threads can share it."""
+
+    def __init__(self, basis: Basis, update: Update) -> None:
+        self._basis, self._update = basis, update
+        self._bias = update.intercept.copy()
+        self._active: list[tuple[Dense | Hashed, Floats]] = []
+        with decoding("update"), np.errstate(all="ignore"):
+            require(len(update.kernels) == len(basis.kernels), "its kernels are not those of its basis")
+            for kernel, (name, eta), weights in zip(basis.kernels, update.kernels, update.weights, strict=True):
+                require(eta == 0 or all(len(w) == kernel.rank for w in weights), f"kernel {name!r} has wrong weights")
+                if eta > 0 and kernel.rank > 0:
+                    folded = kernel.fold(math.sqrt(eta) * np.array(weights, np.float64).T)
+                    require((np.abs(folded) <= FLOAT32_MAX).all(), "its weights overflow")
+                    self._bias -= kernel.mean @ folded
+                    self._active.append((kernel, folded))
+
+    @property
+    def version(self) -> int:
+        """The model's number, which rises within a lineage."""
+        return self._update.version
+
+    @property
+    def lineage(self) -> str:
+        """Identifies the job's history. It changes when the job is started afresh."""
+        return self._update.lineage
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The names of the columns that the model predicts."""
+        return self._update.labels
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Empty for regression. Of two, the second is the positive one."""
+        return self._update.classes
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """The columns that the model reads."""
+        return tuple(Feature(f.name, f.kind, f.length) for f in self._basis.fields)
+
+    @property
+    def eta(self) -> dict[str, float]:
+        """Each kernel's weight by its name. A kernel at 0 is not used."""
+        return dict(self._update.kernels)
+
+    def __repr__(self) -> str:
+        return f"<etastream.Model of {', '.join(self.labels)}: version {self.version}, lineage {self.lineage}>"
+
+    def predict(self, data: Any, *, errors: Literal["raise", "null"] = "raise") -> Any:
+        """Return the columns of `pipeline predict`, with a row for each row of data.
+
+        A pandas or polars DataFrame gives the same kind of frame. An Arrow table, a dict of columns or a list of
+        dicts gives an Arrow table. Only in a list of dicts may a feature be absent; it then counts as missing.
+
+        A value that does not suit its feature raises ValueError. With errors="null" its row has only a
+        model_version instead.
+        """
+        if errors not in ("raise", "null"):
+            raise ValueError(f'errors is "raise" or "null", not {errors!r}')
+        fields = self._basis.fields
+        rows, selected = _frames.select(data, [f.name for f in fields])
+        columns = [read_column(f, column) for f, column in zip(fields, selected, strict=True)]
+        bad = np.zeros(rows, bool)
+        for f, column in zip(fields, columns, strict=True):
+            if column.faults and errors == "raise":
+                row = min(column.faults)
+                raise ValueError(f"row {row}, column {f.name!r}: {column.faults[row]}")
+            bad[list(column.faults)] = True
+        scores = np.tile(self._bias, (rows, 1))
+        with np.errstate(over="ignore", under="ignore"):
+            for start in range(0, rows, _BLOCK_ROWS):
+                block = slice(start, start + _BLOCK_ROWS)
+                self._add_scores(scores[block], [column.values[block] for column in columns])
+            return _frames.like(data, _output(self._update, scores, bad))
+
+    def _add_scores(self, scores: Floats, values: Sequence[NDArray[Any]]) -> None:
+        inputs = self._basis.encode(values, len(scores))
+        for kernel, folded in self._active:
+            if isinstance(kernel, Hashed):
+                scores += kernel.score(values[kernel.field], folded)
+            else:
+                scores += kernel.raw(inputs) @ folded
+
+
+def _output(update: Update, scores: Floats, bad: NDArray[np.bool_]) -> Any:
+    classes, single = update.classes, scores.shape[1] == 1
+    logits = np.hstack([np.zeros_like(scores), scores])[:, : len(classes)] if single else scores
+    columns: dict[str, NDArray[Any]]
+    if classes:
+        columns = {"prediction": np.array(classes, object)[logits.argmax(1)]}
+    elif single:
+        columns = {"prediction": scores[:, 0]}
+    else:
+        columns = {f"prediction_{label}": scores[:, k] for k, label in enumerate(update.labels)}
+    if single:
+        columns["score"] = scores[:, 0]
+    if update.is_logistic:
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        odds /= odds.sum(1, keepdims=True)
+        columns |= {f"p_{name}": odds[:, k] for k, name in enumerate(classes)}
+    arrays = {
+        name: pa.array(values, pa.string() if values.dtype == object else pa.float64(), mask=bad)
+        for name, values in columns.items()
+    }
+    return pa.table(arrays | {"model_version": np.full(len(scores), update.version, np.int64)})
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file, as written by `pipeline fit -o` or `pipeline inspect -o`. A bad one raises ModelError."""
+    data = Path(path).read_bytes()
+    with decoding(os.fspath(path)):
+        basis, encoded = read_file(data)
+        update = Update(encoded)
+        require(update.basis == basis_id(basis), f"the update needs basis {update.basis}, not {basis_id(basis)}")
+        return Model(Basis(basis), update)

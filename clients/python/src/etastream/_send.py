@@ -1,0 +1,90 @@
+"""Sending a frame as training events."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from ._columns import plain_array
+from ._frames import to_arrow
+from ._kafka import Cluster, KafkaError, library
+
+_MESSAGE_ROWS = 4096
+_OVERHEAD_BYTES = 1024  # of a Kafka batch around one message
+
+
+def send(
+    data: Any,
+    brokers: str | Sequence[str],
+    topic: str,
+    *,
+    config: Mapping[str, Any] | None = None,
+    max_bytes: int = 900 << 10,
+) -> int:
+    """Send rows to a job's input topic as Arrow messages, and return their number once all replicas have them.
+
+    data is whatever `Model.predict` takes; a pandas index is left out. No message exceeds max_bytes, and a row that
+    would raises ValueError before anything is sent. config holds librdkafka settings. A failed delivery raises
+    KafkaError, after which some of the rows may have been written.
+    """
+    table = to_arrow(data)
+    table = pa.table([plain_array(column) for column in table.columns], names=table.column_names)
+    messages = [
+        message
+        for start in range(0, len(table), _MESSAGE_ROWS)
+        for message in _split(table.slice(start, _MESSAGE_ROWS), start, max_bytes)
+    ]
+    kafka, cluster = library(), Cluster(brokers, config)
+    defaults = {
+        "enable.idempotence": True,
+        "message.max.bytes": max_bytes + _OVERHEAD_BYTES,
+        "message.timeout.ms": 120_000,
+        "topic.metadata.propagation.max.ms": 5000,  # how long a missing topic is waited for
+    }
+    producer = kafka.Producer(defaults | cluster.settings | {"acks": "all"})
+    cluster.connect(producer)
+    try:
+        failures = _deliver(producer, topic, messages)
+    except kafka.KafkaException as error:
+        failures = [error.args[0]]
+    if failures:
+        raise KafkaError(f"topic {topic!r} did not take all the rows: {failures[0].str()}")
+    return len(table)
+
+
+def _split(table: Any, first: int, max_bytes: int) -> Iterator[bytes]:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    message = sink.getvalue()
+    if len(message) <= max_bytes:
+        yield message.to_pybytes()
+    elif len(table) == 1:
+        raise ValueError(f"row {first} takes {len(message)} bytes, and max_bytes is {max_bytes}")
+    else:
+        half = len(table) // 2
+        yield from _split(table.slice(0, half), first, max_bytes)
+        yield from _split(table.slice(half), first + half, max_bytes)
+
+
+def _deliver(producer: Any, topic: str, messages: Sequence[bytes]) -> list[Any]:
+    """Send until the first failure, and wait for every answer."""
+    failures: list[Any] = []
+
+    def delivered(error: Any, _: object) -> None:
+        if error is not None:
+            failures.append(error)
+
+    sent = 0
+    while sent < len(messages) and not failures:
+        try:
+            producer.produce(topic, messages[sent], on_delivery=delivered)
+            sent += 1
+            producer.poll(0)
+        except BufferError:
+            if not len(producer):  # the message alone is larger than the queue
+                raise
+            producer.poll(0.1)
+    while producer.flush(0.5):  # in steps, so that Ctrl-C is heard
+        pass
+    return failures

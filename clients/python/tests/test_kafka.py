@@ -1,0 +1,152 @@
+import queue
+import time
+import uuid
+
+import confluent_kafka as kafka
+import etastream
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from confluent_kafka.admin import AdminClient, NewTopic
+from conftest import PATIENCE, Broker, free_address, until
+from lines import AFRESH, FIRST, SECOND, THIRD, split, tombstones
+
+COMPACTED = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+
+
+class Topic:
+    def __init__(self, brokers):
+        self.brokers, self.name = brokers, f"python-{uuid.uuid4().hex}"
+        self.settings = {"bootstrap.servers": brokers, "log_level": 0}
+        self.updates, self.errors = queue.Queue(), queue.Queue()
+
+    def create(self, config=COMPACTED):
+        admin = AdminClient(self.settings)
+        admin.create_topics([NewTopic(self.name, 1, 1, config=config)])[self.name].result()
+        return self
+
+    def delete(self):
+        admin = AdminClient(self.settings)
+        admin.delete_topics([self.name])[self.name].result()
+
+    def publish(self, messages):
+        producer = kafka.Producer(self.settings)
+        for key, value, headers in messages:
+            producer.produce(self.name, value, key, partition=0, headers=headers)
+        assert producer.flush(PATIENCE) == 0
+
+    def read(self):
+        with kafka.Consumer(self.settings | {"group.id": self.name, "enable.partition.eof": True}) as consumer:
+            consumer.assign([kafka.TopicPartition(self.name, 0, kafka.OFFSET_BEGINNING)])
+            messages = []
+            while not (message := consumer.poll(PATIENCE)).error():
+                messages.append(message)
+            return messages
+
+    def follow(self):
+        return etastream.follow(self.brokers, self.name, on_update=self.updates.put, on_error=self.errors.put)
+
+    def expect(self, line):
+        line.check(self.updates.get(timeout=PATIENCE))
+
+    def expect_error(self, text):
+        until(lambda: text in str(self.errors.get(timeout=PATIENCE)))
+
+    def expect_ignored(self, follower, live, messages):
+        """Once the damaged update that comes last has been reported, the follower has been to the end."""
+        self.publish(messages + split("update", live.lineage, 999, "", b"junk"))
+        self.expect_error("version 999")
+        live.check(follower.model)
+
+
+def test_old_version_does_not_come_back(brokers):
+    topic = Topic(brokers).create()
+    with topic.follow() as follower:
+        topic.publish(FIRST.whole())
+        topic.expect(FIRST)
+        topic.publish(SECOND.update())
+        topic.expect(SECOND)
+        topic.expect_ignored(follower, SECOND, FIRST.whole())
+
+
+def test_job_started_afresh(brokers):
+    topic = Topic(brokers).create()
+    topic.publish(SECOND.whole())
+    with topic.follow() as follower:
+        topic.expect(SECOND)
+        topic.publish(AFRESH.whole() + tombstones(SECOND.whole()))
+        topic.expect(AFRESH)
+        topic.expect_ignored(follower, AFRESH, THIRD.whole())
+
+
+def test_late_joiner_after_compaction_and_a_new_basis(brokers):
+    topic = Topic(brokers).create()
+    topic.publish(FIRST.whole() + SECOND.whole() + THIRD.whole() + tombstones(FIRST.whole()))
+
+    def is_compacted():
+        time.sleep(0.2)
+        topic.publish([("filler", b"Kafka compacts only the segments that it has closed", {})])
+        return topic.read()[0].offset() > 0
+
+    until(is_compacted)
+    with topic.follow() as follower:
+        topic.expect(THIRD)
+    THIRD.check(follower.wait())
+
+
+def test_topic_made_late_and_anew(brokers):
+    topic = Topic(brokers)
+    with topic.follow() as follower:
+        topic.expect_error("topic")
+        with pytest.raises(TimeoutError, match=r"Unknown topic"):
+            follower.wait(0)
+        topic.create().publish(FIRST.whole())
+        topic.expect(FIRST)
+        topic.delete()
+        topic.create().publish(AFRESH.whole())
+        topic.expect(AFRESH)
+
+
+def test_broker_that_comes_back_empty(pipeline):
+    topic = Topic(free_address())
+    with Broker(pipeline, topic.brokers):
+        topic.create().publish(FIRST.whole())
+        follower = topic.follow()
+        topic.expect(FIRST)
+    with follower, Broker(pipeline, topic.brokers):
+        FIRST.check(follower.model)
+        topic.create().publish(SECOND.whole())
+        topic.expect(SECOND)
+        follower.close()
+
+
+def test_wrong_address():
+    with pytest.raises(etastream.KafkaError, match="refused"):
+        etastream.follow(free_address(), "t")
+    with pytest.raises(etastream.KafkaError, match="refused"):
+        etastream.send([{"x": 1}], free_address(), "t")
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_send(brokers, frame):
+    topic = Topic(brokers).create({})
+    columns = {"x": np.arange(5000.0), "note": [f"a note that is not inlined, {i}" for i in range(5000)]}
+    assert etastream.send(frame(columns), brokers, topic.name, max_bytes=50_000) == 5000
+    values = [message.value() for message in topic.read()]
+    assert max(map(len, values)) <= 50_000
+    assert len(values) < 12
+    assert pa.concat_tables(pa.ipc.open_stream(value).read_all() for value in values).equals(
+        pa.table({"x": columns["x"], "note": pa.array(columns["note"], pa.large_string())})
+    )
+
+
+def test_send_failures(brokers):
+    topic = Topic(brokers).create({"max.message.bytes": "2000"})
+    rows = [{"note": "short"}, {"note": "long" * 1000}]
+    with pytest.raises(ValueError, match="row 1 takes"):
+        etastream.send(rows, brokers, topic.name, max_bytes=2000)
+    with pytest.raises(etastream.KafkaError, match="too large"):
+        etastream.send(rows, brokers, topic.name)
+    assert topic.read() == []
