@@ -104,9 +104,9 @@ function follow(box, plot, { x, left, right, bottom }, { times, series, stacked,
     cursor.setAttribute("transform", `translate(${at})`);
     const rows = series.map((s) => key(s, html("b", {}, (stacked ? percent : short)(s.values[i]))));
     tip.replaceChildren(html("small", {}, clock(times[i]), titles ? ` · ${titles[i]}` : ""), ...(stacked ? rows.reverse() : rows));
-    Object.assign(tip.style, at > right / 2 ? { left: "", right: `${right - at + 16}px` } : { left: `${at + 12}px`, right: "" });
     plot.append(cursor);
     box.append(tip);
+    tip.style.left = `${Math.max(0, at > right / 2 ? at - 12 - tip.offsetWidth : Math.min(at + 12, right - tip.offsetWidth))}px`;
   };
   // The position is kept on the box, which outlives each drawing.
   box.onpointermove = (event) => {
