@@ -43,7 +43,7 @@ func FuzzModel(f *testing.F) {
 	file := assembletest.Encode(f, b, u)
 	f.Add(file.Basis, file.Update)
 	for _, name := range []string{"corners", "rff", "softmax"} {
-		data := fixture(f, name+".model", nil)
+		data := storedModel(f, name)
 		file, err := schemas.DecodeFile(data)
 		check(f, err)
 		f.Add(data, []byte{})

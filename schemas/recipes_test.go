@@ -4,20 +4,19 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
-	"log/slog"
 	"maps"
 	"math"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/assemble/assembletest"
-	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/schemas"
-	"github.com/etastream/etastream/stages"
 )
 
 // recipe says how a test vector's model was made from generated rows.
@@ -101,30 +100,31 @@ func generate(seed uint64, n int) []map[string]any {
 	return rows
 }
 
-func (r recipe) model(t *testing.T) []byte {
-	create := corners
-	if r.config != "" {
-		create = r.fit
-	}
-	data, err := create(t).Encode()
+// storedModel returns the model file of the named recipe.
+func storedModel(t testing.TB, name string) []byte {
+	return fixture(t, name+".model", func() []byte {
+		if r := recipes[name]; r.config != "" {
+			return r.fit(t)
+		}
+		data, err := corners(t).Encode()
+		check(t, err)
+		return data
+	})
+}
+
+func (r recipe) fit(t testing.TB) []byte {
+	config := filepath.Join(t.TempDir(), "recipe.yaml")
+	check(t, os.WriteFile(config, []byte(r.config), 0o644))
+	cmd := exec.Command("go", "run", "../cmd/pipeline", "fit", "-", "-c", config, "-o", "-")
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(jsonLines(t, generate(1, r.rows))), os.Stderr
+	data, err := cmd.Output()
 	check(t, err)
 	return data
 }
 
-func (r recipe) fit(t *testing.T) schemas.File {
-	log := slog.New(slog.DiscardHandler)
-	cfg, err := config.Parse("recipe.yaml", []byte(r.config), config.Options{Log: log})
-	check(t, err)
-	rows := jsonLines(t, generate(1, r.rows))
-	source := stages.File{Name: "rows", Open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(rows)), nil }}
-	file, err := stages.Fit(t.Context(), cfg, source, stages.FitOptions{}, log)
-	check(t, err)
-	return file
-}
-
 // corners has what a small fit does not give: a projection, a repeated knot, a
 // lenient field, clipping, and kernels that are empty or at η = 0.
-func corners(t *testing.T) schemas.File {
+func corners(t testing.TB) schemas.File {
 	kernel := func(name string, columns []int, m *approx.Map) schemas.Kernel {
 		return schemas.Kernel{Name: name, Block: approx.Block{Map: m, Columns: columns}}
 	}

@@ -30,7 +30,7 @@ func headers(m schemas.Message) func(string) string {
 
 func TestRoundTrip(t *testing.T) {
 	for name := range recipes {
-		first := open(t, fixture(t, name+".model", nil))
+		first := open(t, storedModel(t, name))
 		data, err := assembletest.Encode(t, first.Basis.Basis, first.Update).Encode()
 		check(t, err)
 		if second := open(t, data); !reflect.DeepEqual(first.Basis.Basis, second.Basis.Basis) || !reflect.DeepEqual(first.Update, second.Update) {

@@ -34,7 +34,7 @@ func check(t testing.TB, err error) {
 func fixture(t testing.TB, name string, create func() []byte) []byte {
 	t.Helper()
 	path := filepath.Join(vectorDir, name)
-	if _, err := os.Stat(path); err != nil && *update && create != nil {
+	if _, err := os.Stat(path); err != nil && *update {
 		check(t, os.WriteFile(path, create(), 0o644))
 	}
 	data, err := os.ReadFile(path)
@@ -95,7 +95,7 @@ func near(got, want any) bool {
 func TestVectors(t *testing.T) {
 	for name, r := range recipes {
 		t.Run(name, func(t *testing.T) {
-			p := open(t, fixture(t, name+".model", func() []byte { return r.model(t) }))
+			p := open(t, storedModel(t, name))
 			lines := fixture(t, name+".jsonl", func() []byte {
 				var vectors []vector
 				for _, input := range r.inputs(t, p.Basis.Fields) {
@@ -117,7 +117,7 @@ func TestVectors(t *testing.T) {
 func TestVectorsCoverTheFormat(t *testing.T) {
 	var seen []string
 	for name := range recipes {
-		p := open(t, fixture(t, name+".model", nil))
+		p := open(t, storedModel(t, name))
 		for j, k := range p.Basis.Kernels {
 			if p.Update.Eta[j] > 0 {
 				seen = append(seen, partsOf(p.Basis.Basis, k)...)
