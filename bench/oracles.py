@@ -53,9 +53,7 @@ BY_CLASS = {"classes": ["no", "yes"], "class_weights": [1, 3]}
 PROBLEMS = {
     "tree-none": Problem(["y"], "squared", 0.1),  # keeps ab without b, so the next ones bind
     "tree-parents": Problem(["y"], "squared", 0.1, requires=PARENTS),
-    "tree-chain": Problem(
-        ["y"], "squared", 0.05, requires={"b": ["a"], "ab": ["b"], "d": ["c"], "cd": ["d"]}
-    ),
+    "tree-chain": Problem(["y"], "squared", 0.05, requires={"b": ["a"], "ab": ["b"], "d": ["c"], "cd": ["d"]}),
     "tree-logistic": Problem(["answer"], "logistic", 0.02, requires=PARENTS),
     "tree-hinge": Problem(["answer"], "hinge", 0.05, requires=PARENTS),
     "trace-squared": Problem(THREE, "squared", 0.2, mkl={"penalty": "trace"}),
@@ -88,9 +86,7 @@ def make_table() -> dict[str, NDArray[Any]]:
         "y2": (c - 2 * signal + 0.3 * noise[1]).round(4),
         "y3": (0.5 * c + 0.1 * noise[2]).round(4),
         "answer": np.where(signal + 0.3 * noise[3] > 0.2, "yes", "no"),
-        "kind": np.array(["high", "low", "mid"])[
-            np.argmax([signal, 0.3 * noise[4] - signal, c - 0.3], axis=0)
-        ],
+        "kind": np.array(["high", "low", "mid"])[np.argmax([signal, 0.3 * noise[4] - signal, c - 0.3], axis=0)],
         "weight": random.integers(0, 5, ROWS),
     }
 

@@ -50,7 +50,7 @@ func (e Exact) Solve(ctx context.Context, goal Goal) (*Expansion, error) {
 		return nil, err
 	}
 	best, bound := &Expansion{Certificate: Certificate{Primal: math.Inf(1)}}, 0.0
-	precision := 0.1
+	precision, cutoff := 0.1, newCutoff()
 	for round := 1; round <= max(goal.Passes, 1); round++ {
 		x, point, err := d.fit(ctx, precision)
 		if err != nil {
@@ -58,7 +58,7 @@ func (e Exact) Solve(ctx context.Context, goal Goal) (*Expansion, error) {
 		}
 		bound = max(bound, x.Dual)
 		x.Dual = bound
-		worst := d.weights.reweigh(point, min(precision, streamResolution))
+		worst := d.weights.reweigh(point, min(precision, cutoff.resolution))
 		done := goal.met(x.Certificate, worst)
 		if done || x.Primal < best.Primal {
 			best = x
@@ -68,6 +68,7 @@ func (e Exact) Solve(ctx context.Context, goal Goal) (*Expansion, error) {
 		if done {
 			break
 		}
+		cutoff.observe(best.Certificate)
 		precision = max(min(best.Gap(), precision), goal.Gap)
 	}
 	if best.Alpha == nil {

@@ -50,6 +50,7 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 	best := s.certify(&b, s.Average.V)
 	s.Iterate = s.Average.clone()
 	previous, run, nextCheck := s.Iterate.clone(), 0.0, 1
+	cutoff := newCutoff()
 	for pass := 1; pass <= goal.Passes; pass++ {
 		if err := ctx.Err(); err != nil {
 			return best, err
@@ -58,7 +59,7 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 		s.Iterate.add(run/(run+3), current, previous)
 		gradient := s.sweep(&b, random)
 		precision := max(min(best.Gap(), 0.1), goal.Gap)
-		worst := s.settle(&s.Iterate, settleRounds, precision/4, min(precision, streamResolution))
+		worst := s.settle(&s.Iterate, settleRounds, precision/4, min(precision, cutoff.resolution))
 		simd.Axpy(gradient, 1, s.Iterate.S)
 		if run++; dot(gradient, s.Iterate.V) > dot(gradient, current.V) { // the momentum points uphill
 			run = 0
@@ -70,7 +71,6 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 		if pass < nextCheck && pass < goal.Passes {
 			continue
 		}
-		nextCheck = pass + 1 + int(math.Sqrt(float64(pass))/2)
 		c := s.certify(&b, s.Iterate.V)
 		done := goal.met(c, worst)
 		if done || c.Primal < best.Primal {
@@ -78,6 +78,9 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 		}
 		best.Dual = max(best.Dual, c.Dual)
 		goal.report(pass, best)
+		cutoff.observe(best)
+		// A check costs as much as a pass, so there are few while the goal is far off.
+		nextCheck = pass + 1 + int(max(math.Sqrt(float64(pass)), math.Log2(best.Gap()/max(goal.Gap, 1e-9)))/2)
 		if done {
 			break
 		}
@@ -89,6 +92,19 @@ const (
 	settleRounds  = 4
 	recentreEvery = 5
 )
+
+// cutoff holds the resolution of η. A group whose best η lies below it is set to
+// zero and revived for ever, so it falls whenever the gap does not.
+type cutoff struct{ resolution, gap float64 }
+
+func newCutoff() cutoff { return cutoff{streamResolution, math.Inf(1)} }
+
+func (c *cutoff) observe(best Certificate) {
+	if best.Gap() > 0.99*c.gap {
+		c.resolution = max(c.resolution/2, 1e-9)
+	}
+	c.gap = best.Gap()
+}
 
 // sweep makes one pass from the iterate, and returns the gradient at its start.
 func (s *Solver) sweep(b *Batch, random *rand.Rand) []float32 {

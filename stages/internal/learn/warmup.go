@@ -194,6 +194,9 @@ func (l *Learner) start(rows encode.Rows) (err error) {
 	if l.Champion, err = l.newTeam(rows); err != nil {
 		return err
 	}
+	if l.exact && l.cfg.MKL.Lambda > 0 && rows.Len() < l.cfg.Data.Warmup {
+		return nil // the file has ended, and Exact needs only the basis
+	}
 	// Racers are first judged on the last quarter, so that even a stream that ends
 	// here gets a λ that was chosen on unseen rows.
 	from := 0

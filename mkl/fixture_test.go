@@ -1,0 +1,138 @@
+package mkl
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/etastream/etastream/internal/simd"
+)
+
+// dataset is a problem on explicit features.
+type dataset struct {
+	Problem
+	phi             simd.Matrix // the last column is all ones
+	labels, weights []float32
+}
+
+func newDataset(p Problem, rows int, fill func(i int, phi, y []float32)) *dataset {
+	width := 1
+	for _, size := range p.Groups {
+		width += size
+	}
+	d := &dataset{Problem: p, phi: simd.New(rows, width), labels: make([]float32, rows*p.Outputs)}
+	for i := range rows {
+		d.phi.Row(i)[width-1] = 1
+		fill(i, d.phi.Row(i)[:width-1], d.labels[i*p.Outputs:][:p.Outputs])
+	}
+	return d
+}
+
+// synthetic has correlated, badly scaled groups, one of them empty, and weighted
+// rows. The labels depend on groups 0 and 3 alone, through a signal of rank two.
+func synthetic(loss LossType, penalty Penalty, outputs, rows int) *dataset {
+	p := Problem{Groups: []int{6, 4, 0, 5, 8}, Outputs: outputs, Loss: Loss{Type: loss}, Penalty: penalty}
+	if loss == Huber {
+		p.Loss.Thresholds = slices.Repeat([]float64{0.4}, outputs)
+	}
+	random := rand.New(rand.NewPCG(1, uint64(rows)))
+	d := newDataset(p, rows, func(_ int, phi, y []float32) {
+		common := random.NormFloat64()
+		for c := range phi {
+			phi[c] = float32((random.NormFloat64() + 0.7*common) * math.Pow(0.5, float64(c%5+1)))
+		}
+		for k := range y {
+			sin, cos := math.Sincos(2 * float64(k+1))
+			y[k] = float32(cos)*(2*phi[0]-4*phi[1]) + float32(sin)*(2*phi[10]+8*phi[12]) + 0.2 + 0.3*float32(random.NormFloat64())
+		}
+		switch top := slices.Index(y, slices.Max(y)); loss {
+		case Logistic, Hinge:
+			y[0] = float32(math.Copysign(1, float64(y[0])))
+		case Softmax:
+			clear(y)
+			y[top] = 1
+		}
+	})
+	for i := range rows {
+		d.weights = append(d.weights, []float32{0, 1, 2.5, 0.5}[i%4])
+	}
+	return d
+}
+
+func (d *dataset) all() Batch { return d.batch(0, d.phi.Rows) }
+
+func (d *dataset) batch(lo, hi int) Batch {
+	b := Batch{Rows: hi - lo, Labels: d.labels[lo*d.Outputs : hi*d.Outputs]}
+	if d.weights != nil {
+		b.Weights = d.weights[lo:hi]
+	}
+	width := d.phi.Cols
+	b.Run = func(p Pass) {
+		sets, slopes := len(p.Weights)/width, make([]float32, len(p.Gradient)/width)
+		clear(p.Gradient)
+		for i := range b.count(p.Rows) {
+			phi := d.phi.Row(lo + i)
+			if p.Rows != nil {
+				phi = d.phi.Row(lo + p.Rows[i])
+			}
+			for k := range sets {
+				p.Scores[i*sets+k] = simd.Dot(phi, p.Weights[k*width:][:width])
+			}
+			if p.Slopes != nil {
+				p.Slopes(slopes, i)
+			}
+			for k, slope := range slopes {
+				simd.Axpy(p.Gradient[k*width:][:width], slope, phi)
+			}
+		}
+	}
+	return b
+}
+
+const testBatch = 256
+
+// solver returns a solver whose metric is sketched from the first rows, at a rank
+// that leaves a tail.
+func (d *dataset) solver(t *testing.T, lambda float64, state *State) *Solver {
+	t.Helper()
+	var features []float32
+	for i := range min(d.phi.Rows, 512) {
+		features = append(features, d.phi.Row(i)[:d.phi.Cols-1]...)
+	}
+	s, err := NewSolver(Config{
+		Problem: d.Problem, Metric: NewMetric(features, d.Groups, 16),
+		Settings: Settings{Lambda: lambda, BatchRows: testBatch}, State: state,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// stream takes the steps numbered from to to-1, going round the rows.
+func (d *dataset) stream(s *Solver, from, to int) {
+	for step := from; step < to; step++ {
+		lo := step % max(d.phi.Rows/testBatch, 1) * testBatch
+		Step(d.batch(lo, min(lo+testBatch, d.phi.Rows)), []*Solver{s}, false)
+	}
+}
+
+func (d *dataset) minimize(t *testing.T, s *Solver, gap float64) Certificate {
+	t.Helper()
+	passes := 0
+	c, err := s.Minimize(t.Context(), d.all(), Goal{Gap: gap, Passes: 1000, Progress: func(pass int, _ Certificate) { passes = pass }})
+	if err != nil || !(c.Gap() <= gap) {
+		t.Fatalf("gap %g, want %g; error %v", c.Gap(), gap, err)
+	}
+	t.Logf("%d passes", passes)
+	return c
+}
+
+// near compares values, of which the zeros must be exact.
+func near[T float32 | float64](t *testing.T, what string, got, want []T, tolerance T) {
+	t.Helper()
+	if !slices.EqualFunc(got, want, func(g, w T) bool { return max(g-w, w-g) <= tolerance && (w != 0 || g == 0) }) {
+		t.Errorf("%s is %v, want %v", what, got, want)
+	}
+}
