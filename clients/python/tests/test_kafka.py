@@ -1,3 +1,4 @@
+import json
 import queue
 import time
 import uuid
@@ -10,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
-from conftest import PATIENCE, Broker, free_address, until
+from conftest import PATIENCE, Broker, free_address, run, until
 from lines import AFRESH, FIRST, SECOND, THIRD, split, tombstones
 
 COMPACTED = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
@@ -150,3 +151,19 @@ def test_send_failures(brokers):
     with pytest.raises(etastream.KafkaError, match="too large"):
         etastream.send(rows, brokers, topic.name)
     assert topic.read() == []
+
+
+def test_a_job_learns_what_is_sent_and_is_followed(brokers, pipeline, tmp_path):
+    source, models = Topic(brokers).create({}), Topic(brokers)
+    job = {
+        "name": source.name,
+        "kafka": {"brokers": [brokers], "input": source.name, "models": models.name},
+        "data": {"label": "y"},
+        "kernels": [{"name": "line", "type": "linear"}],
+    }
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+    x = np.linspace(-1, 1, 500)
+    etastream.send(pl.DataFrame({"x": x, "y": 2 * x}), brokers, source.name)
+    run(pipeline, "run", "-c", tmp_path / "job.yaml", "--until-end")
+    with models.follow() as follower:
+        assert follower.wait(PATIENCE).predict([{"x": 0.5}])["prediction"][0].as_py() == pytest.approx(1, abs=0.05)
