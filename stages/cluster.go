@@ -3,6 +3,7 @@ package stages
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"github.com/etastream/etastream/internal/config"
@@ -64,7 +65,14 @@ func (c *cluster) fresh() *store.Manifest {
 // begin starts a lineage if the state topic is empty. Of workers that do so
 // together, one wins.
 func (c *cluster) begin(ctx context.Context) error {
-	if c.state.Head != nil {
+	if err := c.state.Sync(ctx, 0); err != nil { // so that the state is no older than the models
+		return err
+	}
+	if head := c.state.Head; head != nil {
+		if highest := c.models.Highest(); highest > head.Sequence {
+			return fmt.Errorf("topic %s has version %d, which the state on %s has not reached, so no model of this job would become live; "+
+				"does another job publish there? If not, run 'pipeline reset'", c.cfg.Kafka.Models, highest, c.cfg.Kafka.State)
+		}
 		return nil
 	}
 	if c.models.Highest() > 0 {

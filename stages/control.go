@@ -89,7 +89,7 @@ func Rollback(ctx context.Context, cfg *config.Config, version int64, rewind boo
 		next.Add(p, cfg.Publish.History)
 		next.Held, next.Resumed = store.HeldByRollback, false
 		if rewind {
-			next.Checkpoint, next.Epoch = p.Checkpoint, ""
+			next.Checkpoint, next.Epoch, next.Rewinds = p.Checkpoint, "", next.Rewinds+1
 		}
 		return next, nil
 	})
@@ -101,16 +101,17 @@ func Rollback(ctx context.Context, cfg *config.Config, version int64, rewind boo
 
 // Resume lets publishing go on, past the gate for once, and reports whether
 // anything was holding it.
-func Resume(ctx context.Context, cfg *config.Config, log *slog.Logger) (bool, error) {
-	m, err := amend(ctx, cfg, log, func(c *cluster) (*store.Manifest, error) {
+func Resume(ctx context.Context, cfg *config.Config, log *slog.Logger) (held bool, err error) {
+	_, err = amend(ctx, cfg, log, func(c *cluster) (*store.Manifest, error) {
 		if c.state.Head.Held == "" {
 			return nil, nil
 		}
+		held = true
 		next := c.state.Head.Next()
 		next.Held, next.Resumed, next.Covered = "", true, false
 		return next, nil
 	})
-	return m != nil, err
+	return held, err
 }
 
 // Reset drops the learner and its history, and returns the name of the new

@@ -1,6 +1,7 @@
 package stages
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,6 +17,7 @@ type helper struct {
 	base    *store.Manifest     // that the learner comes from
 	offered *store.Contribution // and not yet merged or refused
 	polled  time.Time
+	warned  bool
 }
 
 func (j *job) help(ctx context.Context) error {
@@ -36,16 +38,9 @@ func (j *job) help(ctx context.Context) error {
 			return err
 		}
 		if done, err := h.done(ctx); done || err != nil {
-			return firstError(err, errDone)
+			return cmp.Or(err, errDone)
 		}
 	}
-}
-
-func firstError(a, b error) error {
-	if a != nil {
-		return a
-	}
-	return b
 }
 
 // follow reads the state topic, and waits on it when there is nothing else to do.
@@ -59,7 +54,7 @@ func (h *helper) follow(ctx context.Context) (err error) {
 	}
 	if h.base == nil || h.state.Head.Checkpoint.Root != h.base.Checkpoint.Root {
 		h.learner, h.base, err = h.load(ctx, h.learner, true)
-		if err == nil && h.idle() && h.base.Epoch != "" {
+		if err == nil && h.idle() && h.canWork() {
 			err = h.refresh(ctx, h.learner, h.base.Epoch, h.base.Progress)
 		}
 		if err != nil {
@@ -70,7 +65,21 @@ func (h *helper) follow(ctx context.Context) (err error) {
 		return nil
 	}
 	h.polled = time.Now()
-	return firstError(h.models.Sync(ctx), h.followLive(ctx))
+	return cmp.Or(h.models.Sync(ctx), h.followLive(ctx))
+}
+
+// canWork reports whether the leader would merge this worker's rounds. It would
+// not if the two have configs that race different learners, as in a rolling update.
+func (h *helper) canWork() bool {
+	if h.base.Epoch == "" || len(h.partitions) == 0 {
+		return false
+	}
+	agrees := epochOf(h.base, h.learner) == h.base.Epoch
+	if !agrees && !h.warned {
+		h.log.Warn("this worker's mkl settings differ from the leader's, so its partitions wait until they agree")
+	}
+	h.warned = !agrees
+	return agrees
 }
 
 func (h *helper) work(ctx context.Context) (err error) {
@@ -78,7 +87,7 @@ func (h *helper) work(ctx context.Context) (err error) {
 	if h.offered != nil && h.state.Offered(h.offered.ID) && h.offered.Follows(head.Progress) && h.offered.Epoch == head.Epoch {
 		return nil
 	}
-	if h.offered = nil; head.Epoch == "" || len(h.partitions) == 0 {
+	if h.offered = nil; !h.canWork() {
 		h.close()
 		return nil
 	}

@@ -17,18 +17,18 @@ type leader struct {
 	learner  *learn.Learner
 	progress store.Progress  // what the learner has counted
 	base     *store.Manifest // the checkpoint that it went on from
+	sharing  bool            // it leads rounds, and does not read every partition
 
 	unpublished time.Time // since when there is something new to publish; zero if not
 	published   time.Time
 	polled      time.Time
-	committing  chan struct{} // holds a token while group offsets are being committed
 }
 
 // errOvertaken means that someone else has replaced the learner's checkpoint.
 var errOvertaken = errors.New("overtaken")
 
 func (j *job) lead(ctx context.Context) (err error) {
-	l := &leader{job: j, committing: make(chan struct{}, 1)}
+	l := &leader{job: j}
 	if err = j.state.Sync(ctx, 0); err != nil {
 		return err
 	}
@@ -38,10 +38,10 @@ func (j *job) lead(ctx context.Context) (err error) {
 	l.progress = l.base.Progress.Clone()
 	j.log.Info("leading", "lineage", l.base.Lineage, "rows", l.learner.Counts().Rows)
 	if err = l.poll(ctx); err == nil {
-		if l.epoch() == "" {
-			err = l.alone(ctx)
-		} else {
+		if l.sharing = l.canShare(); l.sharing {
 			err = l.together(ctx)
+		} else {
+			err = l.alone(ctx)
 		}
 	}
 	if errors.Is(err, errOvertaken) {
@@ -51,12 +51,16 @@ func (j *job) lead(ctx context.Context) (err error) {
 	return err
 }
 
+func (l *leader) canShare() bool {
+	return len(l.assignment.Partitions) < l.assignment.Total && l.learner.Epoch() != ""
+}
+
 // epoch is empty while the leader reads every partition itself.
 func (l *leader) epoch() string {
-	if len(l.assignment.Partitions) == l.assignment.Total {
+	if !l.sharing {
 		return ""
 	}
-	return l.learner.Epoch()
+	return epochOf(l.base, l.learner)
 }
 
 // alone trains on all the partitions, until the work can be shared or must stop.
@@ -85,11 +89,11 @@ func (l *leader) alone(ctx context.Context) error {
 		}
 		t.since = time.Time{}
 		l.observe(l.learner, l.progress, source)
-		if over, err := l.attend(ctx, source.finished(), time.Since(t.last) > 2*tick); over || err != nil {
+		if over, err := l.attend(ctx, source.finished(), source.drained() && time.Since(t.last) > 2*tick); over || err != nil {
 			return err
 		}
-		if l.epoch() != "" {
-			return errors.Join(l.learner.Flush(), l.save(ctx, false))
+		if l.canShare() {
+			return l.save(ctx, false)
 		}
 	}
 }
@@ -128,12 +132,13 @@ func (l *leader) end(ctx context.Context, failure error, finished bool) error {
 			return err
 		}
 	}
-	wait := 2 * time.Second
+	wait := commitWait
 	if finished { // the worker may not even have joined its group yet
 		wait += l.cfg.Kafka.SessionTimeout + 3*time.Second
 	}
-	l.committing <- struct{}{}
+	l.committer.running.Wait()
 	l.commitOffsets(ctx, l.base.Progress, wait)
+	l.committer.running.Wait()
 	counts := l.learner.Counts()
 	switch {
 	case failure != nil:
@@ -143,28 +148,9 @@ func (l *leader) end(ctx context.Context, failure error, finished bool) error {
 	case finished && counts.Rows > 0 && !l.base.Covered:
 		_, err := l.learner.Snapshot()
 		return fmt.Errorf("the state is saved, but it gives no model: %w", err)
-	case l.base.Held != "":
-		l.log.Warn("saved, but newer models are held back until 'pipeline resume'", "by", l.base.Held)
 	}
 	l.log.Info("saved and stopping", "rows", counts.Rows)
 	return errDone
-}
-
-// commitOffsets tells the consumer group how far the job has come. Only lag
-// monitors read that, so a failure is not the job's.
-func (l *leader) commitOffsets(ctx context.Context, p store.Progress, wait time.Duration) {
-	defer func() { <-l.committing }()
-	offsets := map[int]int64{}
-	for partition, position := range p.Positions {
-		offsets[partition] = position.Offset
-	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	if len(offsets) > 0 {
-		if err := l.group.Commit(ctx, offsets); err != nil && ctx.Err() == nil {
-			l.log.Warn("the group's offsets were not committed", "cause", err)
-		}
-	}
 }
 
 // poll takes in what operators' commands and other writers have done.
@@ -176,6 +162,7 @@ func (l *leader) poll(ctx context.Context) error {
 	if err := l.adoptHead(); err != nil {
 		return err
 	}
+	l.commitOffsets(ctx, l.base.Progress, commitWait)
 	whole, err := l.completeLive(ctx)
 	if (!whole || !l.base.Covered) && l.unpublished.IsZero() {
 		l.unpublished = time.Now()
@@ -188,14 +175,9 @@ func (l *leader) poll(ctx context.Context) error {
 
 // adoptHead moves the base to the head, unless that holds another learner.
 func (l *leader) adoptHead() error {
-	head, base := l.state.Head, l.base
-	same := &store.Contribution{From: base.Progress.Positions}
-	for p := range max(l.assignment.Total, len(head.Progress.Positions)) {
-		same.Partitions = append(same.Partitions, p)
-	}
-	if head.Lineage != base.Lineage || head.Checkpoint.Root != base.Checkpoint.Root || !same.Follows(head.Progress) {
+	if !l.state.Head.SameLearner(l.base) {
 		return errOvertaken
 	}
-	l.base = head
+	l.base = l.state.Head
 	return nil
 }

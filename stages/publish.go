@@ -3,6 +3,7 @@ package stages
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -75,6 +76,7 @@ func (l *leader) offer(next *store.Manifest, candidate *learn.Snapshot) (*schema
 	if candidate == nil || next.Held == store.HeldByRollback {
 		return nil, nil
 	}
+	l.dropUnsent(next)
 	if live := l.monitor.Live(); l.cfg.Publish.Gate && !next.Resumed && live != nil && live.Update.Lineage == next.Lineage {
 		if v := candidate.Compare(live); v.Worse {
 			l.log.Warn("the gate holds back a model that is worse than the live one on the newest rows",
@@ -91,7 +93,6 @@ func (l *leader) offer(next *store.Manifest, candidate *learn.Snapshot) (*schema
 		return nil, err
 	}
 	next.Held, next.Resumed = "", false
-	l.dropUnsent(next)
 	next.Add(store.Published{
 		Version: report.Version{Created: u.Created, Rows: u.Rows, Recent: u.Recent},
 		Basis:   u.Basis, Checkpoint: next.Checkpoint,
@@ -118,14 +119,8 @@ func (l *leader) saved(ctx context.Context, offered bool, candidate *learn.Snaps
 		l.monitor.SetLive(live)
 		l.log.Info("published", "version", live.Update.Version, "rows", live.Update.Rows)
 	}
-	if !offered {
-		return nil
-	}
-	l.unpublished, l.published = time.Time{}, time.Now()
-	select {
-	case l.committing <- struct{}{}:
-		go l.commitOffsets(ctx, l.base.Progress, 2*time.Second)
-	default:
+	if offered {
+		l.unpublished, l.published = time.Time{}, time.Now()
 	}
 	return nil
 }
@@ -144,12 +139,12 @@ func (c *cluster) completeLive(ctx context.Context) (bool, error) {
 	if err := c.models.Sync(ctx); err != nil || c.models.Has(head.Lineage, newest.Version.Version) {
 		return true, err
 	}
-	if newest.RollbackOf == 0 {
+	if head.Held != store.HeldByRollback {
 		return false, nil
 	}
 	file, err := c.models.Read(ctx, head.Lineage, newest.RollbackOf)
 	if err != nil {
-		return false, err
+		return false, fmt.Errorf("the rollback to version %d cannot be finished; 'pipeline resume' gives it up: %w", newest.RollbackOf, err)
 	}
 	u, err := schemas.DecodeUpdate(file.Update)
 	if err != nil {

@@ -2,6 +2,7 @@ package stages
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +10,17 @@ import (
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
 )
+
+// epochOf names all that contributions must have in common to be merged into a
+// manifest's learner. It is empty if that learner cannot be shared yet. Work begun
+// before a rewind holds what was to be forgotten, so a rewind changes it.
+func epochOf(m *store.Manifest, learner *learn.Learner) string {
+	epoch := learner.Epoch()
+	if epoch == "" {
+		return ""
+	}
+	return fmt.Sprint(m.Lineage, "/", m.Rewinds, "/", epoch)
+}
 
 // share is a worker's part in the rounds: it trains delegates of the shared
 // learner on its own partitions, one round after another.

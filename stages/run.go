@@ -29,6 +29,7 @@ type job struct {
 	assignment kafka.Assignment
 	ends       map[int]int64 // where to stop reading; nil to go on for ever
 	observed   time.Time
+	committer  committer
 
 	faults    *faultLog
 	rejects   []reject // not yet sent
@@ -52,17 +53,21 @@ func Run(ctx context.Context, cfg *config.Config, untilEnd bool, m *monitor.Moni
 		defer j.client.Close()
 		err = j.prepare(ctx, untilEnd)
 	}
-	if ctx.Err() != nil {
+	if err == nil {
+		j.group, err = j.client.Join(ctx, kafka.GroupConfig{Group: cfg.Kafka.Group, Topic: cfg.Kafka.Input, SessionTimeout: cfg.Kafka.SessionTimeout})
+	}
+	if err != nil && ctx.Err() != nil {
 		return nil //nolint:nilerr // stopped before any row was read
 	} else if err != nil {
 		return err
 	}
-	j.group, err = j.client.Join(ctx, kafka.GroupConfig{Group: cfg.Kafka.Group, Topic: cfg.Kafka.Input, SessionTimeout: cfg.Kafka.SessionTimeout})
-	if err != nil {
-		return err
-	}
+	defer j.committer.running.Wait()
 	defer j.group.Close()
+	return j.serve(ctx)
+}
 
+// serve takes up one role after another.
+func (j *job) serve(ctx context.Context) (err error) {
 	work, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, abort) })()
@@ -72,11 +77,20 @@ func Run(ctx context.Context, cfg *config.Config, untilEnd bool, m *monitor.Moni
 		} else {
 			err = j.help(work)
 		}
+		// A leader that is overtaken time and again must still hear of these.
+		if err == nil && ctx.Err() != nil {
+			err = errDone
+		} else if err == nil {
+			_, err = j.reassigned()
+		}
 	}
-	if errors.Is(err, errDone) {
-		return nil
+	if !errors.Is(err, errDone) {
+		return err
 	}
-	return err
+	if held := j.state.Head.Held; held != "" {
+		j.log.Warn("saved, but newer models are held back; 'pipeline resume' publishes them", "by", held)
+	}
+	return nil
 }
 
 func (j *job) prepare(ctx context.Context, untilEnd bool) error {

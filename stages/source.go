@@ -57,9 +57,6 @@ func (j *job) openSource(ctx context.Context, partitions []int, from store.Progr
 			return nil, err
 		}
 		position, begun := from.Positions[partition]
-		if !begun {
-			position.Offset = start
-		}
 		budget := int64(max(queueBytes/len(partitions), 256<<10))
 		f := &feed{
 			partition: partition, queue: make(chan *message, 256), memory: semaphore.NewWeighted(budget), budget: budget,
@@ -68,6 +65,10 @@ func (j *job) openSource(ctx context.Context, partitions []int, from store.Progr
 		f.end.Store(end)
 		f.fetched.Store(time.Now().UnixNano())
 		s.feeds = append(s.feeds, f)
+		if !begun { // once its start is saved, what retention takes from there on is noticed
+			position.Offset = start
+			f.queue <- &message{next: start}
+		}
 		s.running.Go(func() {
 			if err := j.fetch(ctx, s, f, position); ctx.Err() == nil && err != nil {
 				_ = s.send(ctx, f, &message{fatal: err}) // fails only when the source is closed
@@ -104,7 +105,7 @@ func (j *job) fetch(ctx context.Context, s *source, f *feed, from store.Position
 	// A position beyond the end is fetched even at the limit, to be found out.
 	for offset := from.Offset; offset < f.limit || offset > f.end.Load(); {
 		got, err := j.client.Fetch(ctx, j.cfg.Kafka.Input, f.partition, offset, kafka.FetchOptions{Wait: fetchWait, MaxBytes: int(f.budget / 4)})
-		gap := &message{next: min(got.Next, f.limit)}
+		gap := &message{next: max(min(got.Next, f.limit), offset)}
 		if err == nil {
 			f.end.Store(got.End)
 		} else if gap, err = j.recover(f, err); err != nil {

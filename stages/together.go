@@ -21,10 +21,12 @@ type gathering struct {
 
 // together leads rounds in which every worker trains on its own partitions.
 func (l *leader) together(ctx context.Context) error {
-	if l.base.Epoch != l.epoch() {
-		if err := l.save(ctx, false); err != nil {
-			return err
-		}
+	// Rows that wait for a full batch would wait for ever, since delegates start without them.
+	if err := l.learner.Flush(); err != nil {
+		return err
+	}
+	if !l.canShare() {
+		return l.save(ctx, false)
 	}
 	own := &share{job: l.job, partitions: l.assignment.Partitions}
 	defer own.close()
@@ -33,6 +35,11 @@ func (l *leader) together(ctx context.Context) error {
 	}
 	round := gathering{seen: map[string]bool{}}
 	for {
+		if l.base.Epoch != l.epoch() { // at the start, or after a former leader's last write
+			if err := l.save(ctx, false); err != nil {
+				return err
+			}
+		}
 		if err := l.gather(ctx, own, &round); err != nil {
 			return err
 		}
@@ -101,6 +108,9 @@ func (l *leader) complete(round *gathering) bool {
 	}
 	if len(round.accepted) < len(round.seen) || time.Since(round.since) > stragglerWait {
 		return true // a worker that is refused should hear of it at once
+	}
+	if l.stopping.Err() != nil || l.tooManyRejects() != nil {
+		return true
 	}
 	for p := range l.assignment.Total {
 		if l.progress.Lag(p) > 0 && l.progress.Positions[p].Offset < l.limit(p) && !round.covers(p) {

@@ -47,6 +47,21 @@ func (c *Contribution) Apply(p *Progress) {
 	p.LostOffsets += c.To.LostOffsets
 }
 
+// decodeContribution returns an empty contribution for data that is damaged, or
+// that would move a partition which it does not answer for.
+func decodeContribution(data []byte) *Contribution {
+	c := &Contribution{}
+	if cbor.Unmarshal(data, c) != nil || c.To.validate() != nil {
+		return &Contribution{}
+	}
+	for partition := range c.To.Positions {
+		if !slices.Contains(c.Partitions, partition) {
+			return &Contribution{}
+		}
+	}
+	return c
+}
+
 // Offer writes a contribution and sets its ID.
 func (s *State) Offer(ctx context.Context, c *Contribution) error {
 	data, err := cbor.Marshal(c)
@@ -73,13 +88,10 @@ func (s *State) Offers(ctx context.Context, known func(id string) bool) (offers 
 		data, err := s.log.read(ctx, doc)
 		if errors.Is(err, errGone) {
 			continue
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, errDamaged) {
 			return nil, err
 		}
-		c := &Contribution{}
-		if cbor.Unmarshal(data, c) != nil {
-			*c = Contribution{}
-		}
+		c := decodeContribution(data)
 		c.ID = doc.Name
 		offers = append(offers, c)
 	}

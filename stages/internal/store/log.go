@@ -24,6 +24,7 @@ type topicLog struct {
 	client *kafka.Client
 	topic  string
 	next   int64 // -1 before the first read
+	wrote  int64 // the offset after this writer's last record
 	docs   map[schemas.Document]*entry
 	keys   map[string]schemas.Document
 	cached int // bytes that entries hold
@@ -38,22 +39,27 @@ type entry struct {
 
 const cacheBytes = 4 << 20
 
-// errGone means that a document has been superseded and deleted, or never was.
-var errGone = errors.New("it is not on the topic")
+var (
+	// errGone means that a document has been superseded and deleted, or never was.
+	errGone    = errors.New("it is not on the topic")
+	errDamaged = errors.New("a document cannot be read")
+)
 
 func newTopicLog(client *kafka.Client, topic string) *topicLog {
 	return &topicLog{client: client, topic: topic, next: -1, docs: map[schemas.Document]*entry{}, keys: map[string]schemas.Document{}}
 }
 
-// sync reads to the end. If there is nothing new, it waits that long for some.
+// sync reads to the end, and past all that this writer has written: a broker that
+// has just taken over a partition may show an earlier end for a moment. If there is
+// nothing new, it waits that long for some.
 func (l *topicLog) sync(ctx context.Context, wait time.Duration) error {
-	for ; ; wait = 0 {
+	for ; ; wait = 100 * time.Millisecond {
 		fetched, err := l.client.Fetch(ctx, l.topic, 0, max(l.next, 0), kafka.FetchOptions{Wait: wait})
 		var outside *kafka.OutOfRangeError
 		if errors.As(err, &outside) && outside.Offset < outside.Start {
 			// Compaction may raise the start, and has then kept all that is live.
 			l.next = outside.Start
-			continue
+			return l.sync(ctx, 0)
 		} else if err != nil {
 			return err
 		}
@@ -62,7 +68,7 @@ func (l *topicLog) sync(ctx context.Context, wait time.Duration) error {
 				return fmt.Errorf("topic %s, offset %d: %w", l.topic, record.Offset, err)
 			}
 		}
-		if l.next = fetched.Next; l.next >= fetched.End {
+		if l.next = fetched.Next; l.next >= max(fetched.End, l.wrote) {
 			return nil
 		}
 	}
@@ -83,7 +89,11 @@ func (l *topicLog) index(record kafka.Record) error {
 		return nil //nolint:nilerr // not ours, and so no reason to stop
 	}
 	e := l.docs[chunk.Document]
-	if e == nil || e.chunk.Count != chunk.Count {
+	if e != nil && (e.chunk.Count != chunk.Count || e.chunk.Checksum != chunk.Checksum) {
+		maps.DeleteFunc(l.keys, func(_ string, doc schemas.Document) bool { return doc == chunk.Document })
+		e = nil // chunks of different contents must not be joined
+	}
+	if e == nil {
 		e = &entry{chunk: chunk, offsets: map[int]int64{}, values: map[int][]byte{}, completed: -1}
 		l.docs[chunk.Document] = e
 	}
@@ -158,7 +168,11 @@ func (l *topicLog) read(ctx context.Context, doc schemas.Document) ([]byte, erro
 		}
 		values[i] = fetched.Records[0].Value
 	}
-	return e.chunk.Join(values)
+	data, err := e.chunk.Join(values)
+	if err != nil {
+		return nil, fmt.Errorf("topic %s: %w: %w", l.topic, errDamaged, err)
+	}
+	return data, nil
 }
 
 // document is a document with its content.
@@ -167,8 +181,7 @@ type document struct {
 	data []byte
 }
 
-func (l *topicLog) write(ctx context.Context, docs ...document) error {
-	var records []kafka.Record
+func recordsOf(docs ...document) (records []kafka.Record) {
 	for _, doc := range docs {
 		for _, m := range doc.Split(doc.data) {
 			record := kafka.Record{Key: []byte(m.Key), Value: m.Value}
@@ -178,7 +191,16 @@ func (l *topicLog) write(ctx context.Context, docs ...document) error {
 			records = append(records, record)
 		}
 	}
-	_, err := l.client.Produce(ctx, l.topic, 0, records...)
+	return records
+}
+
+func (l *topicLog) write(ctx context.Context, docs ...document) error {
+	return l.produce(ctx, recordsOf(docs...))
+}
+
+func (l *topicLog) produce(ctx context.Context, records []kafka.Record) error {
+	last, err := l.client.Produce(ctx, l.topic, 0, records...)
+	l.wrote = max(l.wrote, last+1)
 	return err
 }
 
@@ -196,6 +218,5 @@ func (l *topicLog) collect(ctx context.Context, leading string, garbage func(sch
 			rest = append(rest, kafka.Record{Key: []byte(key)})
 		}
 	}
-	_, err := l.client.Produce(ctx, l.topic, 0, append(first, rest...)...)
-	return err
+	return l.produce(ctx, append(first, rest...))
 }

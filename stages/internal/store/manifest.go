@@ -35,6 +35,15 @@ func (p Progress) Clone() Progress {
 	return p
 }
 
+func (p Progress) validate() error {
+	for partition, at := range p.Positions {
+		if partition < 0 || at.Offset < 0 || at.Row < 0 {
+			return fmt.Errorf("partition %d has a negative position", partition)
+		}
+	}
+	return nil
+}
+
 // Lag returns the number of a partition's offsets that are yet to be read.
 func (p Progress) Lag(partition int) int64 {
 	return max(0, p.Ends[partition]-p.Positions[partition].Offset)
@@ -64,6 +73,8 @@ type Manifest struct {
 	// Epoch is set while every worker trains on its own partitions, and changes
 	// whenever their work in progress can no longer be merged.
 	Epoch string `json:"epoch,omitempty"`
+	// Rewinds counts the times that an earlier checkpoint has been put back.
+	Rewinds int64 `json:"rewinds,omitempty"`
 
 	// Covered says that nothing has been learned since a model was last offered
 	// for publishing.
@@ -90,10 +101,8 @@ func decodeManifest(data []byte) (*Manifest, error) {
 	if err := json.Unmarshal(data, m); err != nil {
 		return nil, fmt.Errorf("manifest: %w", err)
 	}
-	for partition, p := range m.Progress.Positions {
-		if partition < 0 || p.Offset < 0 || p.Row < 0 {
-			return nil, fmt.Errorf("manifest: partition %d has a negative position", partition)
-		}
+	if err := m.Progress.validate(); err != nil {
+		return nil, fmt.Errorf("manifest: %w", err)
 	}
 	m.Progress = m.Progress.Clone()
 	return m, nil
@@ -105,6 +114,13 @@ func (m *Manifest) Next() *Manifest {
 	next.Sequence++
 	next.Progress, next.History = m.Progress.Clone(), slices.Clone(m.History)
 	return &next
+}
+
+// SameLearner reports whether two manifests hold one learner at one place in the
+// input, and so differ at most in what is published.
+func (m *Manifest) SameLearner(other *Manifest) bool {
+	return m.Lineage == other.Lineage && m.Rewinds == other.Rewinds && m.Checkpoint.Root == other.Checkpoint.Root &&
+		maps.Equal(m.Progress.Positions, other.Progress.Positions)
 }
 
 // Job describes the holds and the history.

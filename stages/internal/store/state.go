@@ -97,7 +97,8 @@ func (s *State) Load(ctx context.Context, load func(m *Manifest, read func(name 
 }
 
 // Commit writes the fresh parts and then a manifest that follows the head, and
-// reports whether it became the head. A crash at any point leaves one of the two.
+// reports whether it is the head now. If not, it has lost or has already been
+// followed by another. A crash at any point leaves the old head or the new, whole.
 func (s *State) Commit(ctx context.Context, m *Manifest, fresh map[string][]byte) (won bool, err error) {
 	var docs []document
 	for name, data := range fresh {
@@ -111,8 +112,13 @@ func (s *State) Commit(ctx context.Context, m *Manifest, fresh map[string][]byte
 	if err := s.log.write(ctx, append(docs, document{own, data})...); err != nil {
 		return false, err
 	}
-	if err := s.Sync(ctx, 0); err != nil || s.head != own {
+	if err := s.Sync(ctx, 0); err != nil {
 		return false, err
+	}
+	if s.head != own {
+		// Compaction keeps the last copy of a record that was sent twice, which could
+		// leave a loser ahead of the winner. So a loser withdraws.
+		return false, s.log.collect(ctx, typeManifest, func(doc schemas.Document) bool { return doc == own })
 	}
 	return true, s.collect(ctx)
 }
