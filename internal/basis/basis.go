@@ -38,6 +38,9 @@ type hashed struct {
 	index, folded, white int
 }
 
+// maxWidth bounds the memory that a small basis can make its reader allocate.
+const maxWidth = 1 << 19
+
 // New checks a basis and prepares it.
 func New(spec *schemas.Basis) (*Basis, error) {
 	b := &Basis{Basis: spec}
@@ -60,6 +63,9 @@ func New(spec *schemas.Basis) (*Basis, error) {
 	}
 	if b.bank, err = approx.NewBank(len(spec.Inputs), blocks); err != nil {
 		return nil, err
+	}
+	if b.bank.Width() > maxWidth {
+		return nil, fmt.Errorf("the kernels have %d features, and the limit is %d", b.bank.Width(), maxWidth)
 	}
 	b.mean = b.bank.Mean()
 	for j := range spec.Kernels {

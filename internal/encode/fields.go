@@ -86,11 +86,16 @@ func (l *Layout) NewRows(n, extra int) Rows {
 // refuses a batch that lacks a column, unless the batch is sparse.
 func (l *Layout) Read(b *table.Batch, extra int) (Rows, Faults, error) {
 	rows := l.NewRows(b.Rows, extra)
-	var faults Faults
+	faults, err := l.ReadInto(rows, b)
+	return rows, faults, err
+}
+
+// ReadInto is Read into rows of the batch's length, whose old values do not matter.
+func (l *Layout) ReadInto(rows Rows, b *table.Batch) (faults Faults, err error) {
 	for f, field := range l.Fields {
 		column, err := Column(b, field.Name)
 		if err != nil {
-			return Rows{}, nil, err
+			return nil, err
 		}
 		if floats := column.Floats(); floats != nil && field.Kind == schemas.Number && copyInRange(rows, l.Slots[f], floats) {
 			continue
@@ -99,7 +104,7 @@ func (l *Layout) Read(b *table.Batch, extra int) (Rows, Faults, error) {
 			faults.Add(i, l.Set(rows, i, f, column.At(i)))
 		}
 	}
-	return rows, faults, nil
+	return faults, nil
 }
 
 // Column finds a column that is needed. A sparse batch that lacks it has
@@ -117,7 +122,7 @@ func Column(b *table.Batch, name string) (*table.Column, error) {
 
 func copyInRange(rows Rows, slot int, floats []float64) bool {
 	for _, v := range floats {
-		if math.Abs(v) > math.MaxFloat32 {
+		if v > math.MaxFloat32 || v < -math.MaxFloat32 {
 			return false
 		}
 		rows.Values[slot] = v

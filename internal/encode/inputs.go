@@ -79,7 +79,7 @@ func (e *Encoder) All(rows Rows) []float32 {
 
 func narrow(v float64) float32 {
 	switch {
-	case math.Abs(v) <= inputLimit:
+	case v >= -inputLimit && v <= inputLimit:
 		return float32(v)
 	case math.IsNaN(v):
 		return 0

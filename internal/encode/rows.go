@@ -59,3 +59,20 @@ func (r Rows) Slot(slot int) []float64 {
 	}
 	return values
 }
+
+// Extend adds n rows of the given shape, whose values are arbitrary, and returns a
+// view of them.
+func (r *Rows) Extend(n, width, texts int) Rows {
+	total := r.Len() + n
+	*r = Rows{width, slices.Grow(r.Values, n*width)[:total*width], texts, slices.Grow(r.Tokens, n*texts)[:total*texts]}
+	return r.Last(n)
+}
+
+// Truncate keeps the first n rows, and the memory of the others.
+func (r *Rows) Truncate(n int) { r.Values, r.Tokens = r.Values[:n*r.Width], r.Tokens[:n*r.Texts] }
+
+// Move copies one row over another.
+func (r Rows) Move(to, from int) {
+	copy(r.Row(to), r.Row(from))
+	copy(r.Tokens[to*r.Texts:][:r.Texts], r.Tokens[from*r.Texts:])
+}

@@ -46,6 +46,10 @@ func New(b *basis.Basis, u *schemas.Update) (*Predictor, error) {
 	if outputs := Outputs(len(u.Labels), len(u.Classes)); outputs != len(u.W) || len(u.Labels) == 0 {
 		return nil, fmt.Errorf("the update has %d outputs for %d labels and %d classes", len(u.W), len(u.Labels), len(u.Classes))
 	}
+	const maxWeights = 1 << 26
+	if len(u.W)*b.FoldedWidth() > maxWeights {
+		return nil, fmt.Errorf("%d outputs of %d features exceed the limit of %d weights", len(u.W), b.FoldedWidth(), maxWeights)
+	}
 	p := &Predictor{Update: u, Basis: b}
 	var weights []float32
 	for _, output := range u.W {

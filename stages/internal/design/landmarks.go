@@ -1,7 +1,9 @@
 package design
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -14,9 +16,14 @@ import (
 // distinct returns the first count distinct rows of x.
 func distinct(x simd.Matrix, count int) (landmarks []float32) {
 	seen := map[string]bool{}
+	var key []byte
 	for i := 0; i < x.Rows && len(seen) < count; i++ {
-		if key := fmt.Sprintf("%b", x.Row(i)); !seen[key] {
-			seen[key] = true
+		key = key[:0]
+		for _, v := range x.Row(i) {
+			key = binary.LittleEndian.AppendUint32(key, math.Float32bits(v))
+		}
+		if !seen[string(key)] {
+			seen[string(key)] = true
 			landmarks = append(landmarks, x.Row(i)...)
 		}
 	}

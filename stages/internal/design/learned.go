@@ -3,6 +3,7 @@ package design
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -47,11 +48,12 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) (plans []plan
 	mixed, mixedFit := b.refine(b.strongest(scaled), fullRoot)
 
 	landmarks := int(Knob("landmarks", 1024))
-	add := func(name string, s space, fit *quickFit, gaussian int) {
+	add := func(kind string, s space, fit *quickFit, gaussian int) {
+		name := kind + ": " + b.describe(s)
 		rows := head(b.order, 16384)
 		x := view(b.x, rows, s.columns, s.projection)
 		var points []float32
-		switch Knob("pick", 1) {
+		switch Knob("pick", 2) {
 		case 0:
 			points = distinct(x, landmarks)
 		case 1:
@@ -62,12 +64,12 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) (plans []plan
 		plans = append(plans, plan{name, s.columns, s.projection, nystrom(rough(Knob("bw", 1)*fit.bandwidth), points)})
 		features += landmarks
 		if gaussian > 0 {
-			plans = append(plans, plan{name + ", smooth", s.columns, s.projection, nystrom(smooth(Knob("gbw", 0.4)*fit.bandwidth), head(points, gaussian*x.Cols))})
+			plans = append(plans, plan{"smooth " + name, s.columns, s.projection, nystrom(smooth(Knob("gbw", 0.4)*fit.bandwidth), head(points, gaussian*x.Cols))})
 			features += gaussian
 		}
 	}
-	add("learned: scaled", scaled, scaledFit, 0)
-	add("learned: mixed", mixed, mixedFit, int(Knob("gauss", 512)))
+	add("scaled", scaled, scaledFit, 0)
+	add("mixed", mixed, mixedFit, int(Knob("gauss", 512)))
 	return plans, features
 }
 
@@ -144,4 +146,24 @@ func (b *builder) strongest(s space) space {
 		columns, kept = append(columns, s.columns[i]), append(kept, weights[i])
 	}
 	return weighted(columns, kept)
+}
+
+// describe names the columns that a space stretches most, so that the η of a
+// learned kernel still tells which inputs matter.
+func (b *builder) describe(s space) string {
+	weights := make([]float64, len(b.Fields))
+	for i, v := range s.projection {
+		weights[b.Inputs[s.columns[i*len(s.columns)/len(s.projection)]].Field] += float64(v) * float64(v)
+	}
+	const named, notable = 4, 0.04
+	var names []string
+	for _, f := range ranked(weights) {
+		if weights[f] >= notable*slices.Max(weights) {
+			names = append(names, b.Fields[f].Name)
+		}
+	}
+	if len(names) > named {
+		names = append(names[:named], "…")
+	}
+	return strings.Join(names, ", ")
 }

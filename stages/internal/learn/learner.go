@@ -109,49 +109,58 @@ func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
 			}
 		}
 	}
-	if out.Warmup == b.Rows {
-		return out, nil
+	for first := out.Warmup; first < b.Rows; {
+		// Rows are read a stretch at a time, straight into the pending batch. A stretch
+		// is short enough to stay in cache, and never runs past a step.
+		const stretch = 256
+		n := min(b.Rows-first, stretch, max(l.BatchRows()-l.Pending.Len(), 1))
+		if err := l.take(b.Slice(first, first+n), first, &out); err != nil {
+			return out, err
+		}
+		if first += n; l.Pending.Len() >= l.BatchRows() {
+			if err := l.checkExact(); err != nil {
+				return out, err
+			}
+			l.step()
+		}
 	}
-	// The fields may have been chosen since the Check, and include one that b lacks.
-	b = b.Slice(out.Warmup, b.Rows)
-	b.Sparse = true
-	rows, faults, err := l.layout.Read(b, l.Target.slots())
+	return out, nil
+}
+
+// take adds a batch's usable rows to the pending ones. Its rows are numbered from
+// first in the outcome.
+func (l *Learner) take(b *table.Batch, first int, out *Outcome) error {
+	b.Sparse = true // the fields may have been chosen since the Check, and b may lack one
+	before := l.Pending.Len()
+	rows := l.Pending.Extend(b.Rows, l.rowWidth(), l.layout.Texts)
+	faults, err := l.layout.ReadInto(rows, b)
 	if err != nil {
-		return out, err
+		return err
 	}
 	labels, err := l.labelColumns(b)
 	if err != nil {
-		return out, err
+		return err
 	}
-	from := 0 // the rows from here on are accepted and not yet pending
-	take := func(to int) {
-		l.Pending.Append(rows.Slice(from, to))
-		from = to
-	}
-	room := l.BatchRows() - l.Pending.Len()
+	kept := 0
 	for i := range b.Rows {
 		var fault *encode.Fault
 		if faults != nil {
 			fault = faults[i]
 		}
 		if fault == nil {
-			fault = l.readLabels(rows.Row(i)[l.layout.Width:], labels, i)
+			fault = l.readLabels(rows.Values[i*rows.Width+l.layout.Width:], labels, i)
 		}
 		if l.count(fault) != nil {
-			out.Faults.Add(out.Warmup+i, fault)
-			take(i)
-			from++
-		} else if room--; room <= 0 {
-			take(i + 1)
-			if err := l.checkExact(); err != nil {
-				return out, err
-			}
-			l.step()
-			room = l.BatchRows()
+			out.Faults.Add(first+i, fault)
+			continue
 		}
+		if kept < i {
+			rows.Move(kept, i)
+		}
+		kept++
 	}
-	take(b.Rows)
-	return out, nil
+	l.Pending.Truncate(before + kept)
+	return nil
 }
 
 // count books a row as accepted or, given a fault, as rejected.
@@ -190,7 +199,7 @@ func (l *Learner) BatchRows() int {
 // step trains on the pending rows, and then takes whatever decision is due.
 func (l *Learner) step() {
 	losses := l.learn(l.Pending)
-	l.Pending.Values, l.Pending.Tokens = l.Pending.Values[:0], l.Pending.Tokens[:0]
+	l.Pending.Truncate(0)
 	if l.delegation != nil {
 		return
 	}
@@ -225,11 +234,16 @@ func (l *Learner) replay(t *team, fresh int) {
 	if l.Age > l.memory() {
 		return
 	}
-	steps := 1
+	l.rehearse(t, l.effort(), int(design.Knob("replaysize", 2))*fresh, int(l.Age))
+}
+
+// effort scales the work on replays. The chosen kernels are rough and many, so
+// they converge more slowly than a few listed ones.
+func (l *Learner) effort() int {
 	if l.cfg.Kernels == nil {
-		steps = int(design.Knob("replays", 2))
+		return int(design.Knob("replays", 2))
 	}
-	l.rehearse(t, steps, int(design.Knob("replaysize", 2))*fresh, int(l.Age))
+	return 1
 }
 
 // memory is the number of recent rows that are worth revisiting.

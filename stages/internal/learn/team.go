@@ -136,5 +136,5 @@ func (l *Learner) rehearse(t *team, steps, size, n int) {
 
 // prime brings a team close to the optimum on the window's newest n rows.
 func (l *Learner) prime(t *team, n int) {
-	l.rehearse(t, int(design.Knob("prime", 64)), max(2*minBatch, n/16), n)
+	l.rehearse(t, 64+l.effort()*n/int(design.Knob("prime", 128)), 2*minBatch, n)
 }

@@ -43,11 +43,8 @@ func (w *window) len() int { return len(w.Segments)*segmentRows + w.Tail.Len() }
 
 // add takes one row in every stride.
 func (w *window) add(rows encode.Rows, stride int) {
-	for i := range rows.Len() {
-		if w.Skipped++; w.Skipped < stride {
-			continue
-		}
-		w.Skipped = 0
+	i := max(stride-1-w.Skipped, 0)
+	for ; i < rows.Len(); i += stride {
 		if w.Tail.Append(rows.Slice(i, i+1)); w.Tail.Len() < segmentRows {
 			continue
 		}
@@ -57,6 +54,7 @@ func (w *window) add(rows encode.Rows, stride int) {
 			w.Segments = slices.Delete(w.Segments, 0, 1)
 		}
 	}
+	w.Skipped = stride - 1 - (i - rows.Len())
 }
 
 func (w *window) row(i int) encode.Rows {

@@ -1,0 +1,93 @@
+package learn
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/etastream/etastream/stages/internal/design"
+)
+
+func TestAutoFindsFewUsefulColumnsAmongMany(t *testing.T) {
+	b := generate(1000, 1000, 1, func(_ int, x []float64, noise float64) float64 {
+		y := math.Abs(x[3]) + math.Tanh(x[700]) + 0.1*noise
+		x[700] = math.Exp(4 * x[700]) // skewed, with wild outliers
+		return y
+	})
+	l := newLearner("").fed(b.Slice(0, 700))
+	if err := l.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	within(t, "RMSE", l.rmse(b.Slice(700, 1000)), 0, 0.2)
+	within(t, "features", float64(l.Champion.basis.Rank), 1000, design.Budget)
+	within(t, "η of the kernels that name x700", l.etaOf("x700"), 0.3, 1)
+}
+
+func (l *Learner) etaOf(part string) (eta float64) {
+	u := l.model().Update
+	for j, name := range u.Kernels {
+		if strings.Contains(name, part) {
+			eta += u.Eta[j]
+		}
+	}
+	return eta
+}
+
+func TestAutoReadsTextTimesAndManyLevels(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	b := jsonRows(1100, func(i int) string {
+		shop, hour, word := random.IntN(60), random.IntN(24), random.IntN(2)
+		if i == 1099 {
+			shop = 1000
+		}
+		y := float64(shop%2+word) + math.Cos(float64(hour)*math.Pi/12)
+		return fmt.Sprintf(`{"shop": "s%d", "at": "2024-05-%02d %02d:00:00", "note": "it was %s said %c%c", "y": %g}`,
+			shop, 1+i%28, hour, []string{"awful", "GREAT"}[word], 'a'+random.IntN(26), 'a'+random.IntN(26), y)
+	})
+	l := newLearner("mkl: {half_life: none}").fed(b.Slice(0, 900))
+	if err := l.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	within(t, "RMSE", l.rmse(b.Slice(900, 1100)), 0, 0.25)
+	for _, name := range []string{": at", "note (words)", "shop (all levels)"} {
+		within(t, "η of the kernels named "+name, l.etaOf(name), 0.05, 1)
+	}
+}
+
+func TestAKernelAtZeroComesBackAfterDrift(t *testing.T) {
+	const change = settledAge + 20_000
+	b := generate(change+12_000, 3, 1, func(i int, x []float64, noise float64) float64 {
+		if i >= change {
+			return math.Cos(x[1]) + 0.1*noise
+		}
+		return sine(i, x, noise)
+	})
+	l := newLearner(perColumn + "mkl: {lambda: 0.001}").fed(b.Slice(0, change))
+	if eta := l.model().Update.Eta; eta[1] != 0 || l.Counts().Drifts != 0 {
+		t.Fatalf("on the steady stream η = %v, with %d drifts", eta, l.Counts().Drifts)
+	}
+	l.fed(b.Slice(change, change+10_000))
+	within(t, "η of the new column", l.model().Update.Eta[1], 0.9, 1)
+	within(t, "RMSE", l.rmse(b.Slice(change+10_000, b.Rows)), 0, 0.11)
+	within(t, "drifts", float64(l.Counts().Drifts), 1, 1)
+}
+
+func TestANewBasisForAColumnThatBeginsToVary(t *testing.T) {
+	b := generate(22_000, 3, 1, func(i int, x []float64, noise float64) float64 {
+		if i < 6000 {
+			x[1] = 0
+		}
+		return sine(i, x, noise) + math.Tanh(x[1])
+	})
+	l := newLearner(perColumn).fed(b.Slice(0, 20_000))
+	within(t, "RMSE", l.rmse(b.Slice(20_000, b.Rows)), 0, 0.115)
+}
+
+func TestTheRaceChoosesLambda(t *testing.T) {
+	lambda := func(f law) float64 { return newLearner(perColumn).fed(generate(3000, 3, 1, f)).model().Update.Lambda }
+	noisy := lambda(func(_ int, _ []float64, noise float64) float64 { return noise })
+	clean := lambda(func(_ int, x []float64, _ float64) float64 { return math.Sin(3 * x[0]) })
+	within(t, "λ on noise over λ on a clean signal", noisy/clean, 50, math.Inf(1))
+}
