@@ -1,0 +1,72 @@
+package jobtest
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/etastream/etastream/internal/table"
+)
+
+// Row is an event, whose columns are named a, b and y.
+type Row struct{ A, B, Y float64 }
+
+// Law gives a row's label, before noise.
+type Law func(a, b float64) float64
+
+// Usual is the law of most tests.
+func Usual(a, b float64) float64 { return 2*math.Sin(a) + math.Tanh(b) }
+
+// Flipped is Usual's opposite.
+func Flipped(a, b float64) float64 { return -Usual(a, b) }
+
+// Noise is the deviation of labels from their law.
+const Noise = 0.1
+
+// Draw returns rows whose features are standard normal.
+func Draw(seed uint64, n int, law Law) []Row {
+	random := rand.New(rand.NewPCG(seed, 1))
+	rows := make([]Row, n)
+	for i := range rows {
+		a, b := random.NormFloat64(), random.NormFloat64()
+		rows[i] = Row{a, b, law(a, b) + Noise*random.NormFloat64()}
+	}
+	return rows
+}
+
+// Batch returns the named columns of rows, by default all.
+func (j *Job) Batch(rows []Row, names ...string) *table.Batch {
+	j.Helper()
+	if names == nil {
+		names = []string{"a", "b", "y"}
+	}
+	values := map[string][]float64{}
+	for _, r := range rows {
+		values["a"], values["b"], values["y"] = append(values["a"], r.A), append(values["b"], r.B), append(values["y"], r.Y)
+	}
+	var columns []table.Column
+	for _, name := range names {
+		columns = append(columns, table.Numbers(name, values[name]))
+	}
+	b, err := table.NewBatch(columns...)
+	j.Must(err)
+	return b
+}
+
+// Arrow returns one message with the named columns of rows, by default all.
+func (j *Job) Arrow(rows []Row, names ...string) []byte {
+	j.Helper()
+	value, err := table.EncodeArrow(j.Batch(rows, names...))
+	j.Must(err)
+	return value
+}
+
+// SendRows appends rows to a partition of the input, size to a message.
+func (j *Job) SendRows(partition int, rows []Row, size int) {
+	j.Helper()
+	var values [][]byte
+	for chunk := range slices.Chunk(rows, size) {
+		values = append(values, j.Arrow(chunk))
+	}
+	j.Send(partition, values...)
+}
