@@ -97,6 +97,17 @@ func TestRareRowsOfHighLeverageDoNotDerail(t *testing.T) {
 	})
 }
 
+func TestMinimizeOnRowsMoreCurvedThanTheMetric(t *testing.T) {
+	const rows = 16 * innerRows
+	for _, loss := range []LossType{Squared, Logistic} {
+		d := synthetic(loss, Penalty{}, 1, rows)
+		for i := 1002; i < rows; i += 8000 {
+			scale(d.phi.Row(i)[:d.phi.Cols-1], 60)
+		}
+		d.minimize(t, d.solver(t, 1e-4, nil), 1e-3)
+	}
+}
+
 func TestAddOutput(t *testing.T) {
 	for name, penalty := range penalties {
 		t.Run(name, func(t *testing.T) {

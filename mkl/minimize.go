@@ -50,14 +50,14 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 	best := s.certify(&b, s.Average.V)
 	s.Iterate = s.Average.clone()
 	previous, run, nextCheck := s.Iterate.clone(), 0.0, 1
-	cutoff := newCutoff()
+	cutoff, safe, damping := newCutoff(), s.clone(), 1.0
 	for pass := 1; pass <= goal.Passes; pass++ {
 		if err := ctx.Err(); err != nil {
 			return best, err
 		}
 		current := s.Iterate.clone()
 		s.Iterate.add(run/(run+3), current, previous)
-		gradient := s.sweep(&b, random)
+		gradient := s.sweep(&b, damping, random)
 		precision := max(min(best.Gap(), 0.1), goal.Gap)
 		worst := s.settle(&s.Iterate, settleRounds, precision/4, min(precision, cutoff.resolution))
 		simd.Axpy(gradient, 1, s.Iterate.S)
@@ -72,9 +72,15 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 			continue
 		}
 		c := s.certify(&b, s.Iterate.V)
+		if s.strayed(c.Primal, best.Primal) {
+			s.State, damping = safe.clone(), 2*damping
+			previous, run, nextCheck = s.Iterate.clone(), 0, pass+2
+			continue
+		}
 		done := goal.met(c, worst)
 		if done || c.Primal < best.Primal {
 			s.Average, best.Primal = s.Iterate.clone(), c.Primal
+			safe, damping = s.clone(), max(0.9*damping, 1)
 		}
 		best.Dual = max(best.Dual, c.Dual)
 		goal.report(pass, best)
@@ -106,10 +112,24 @@ func (c *cutoff) observe(best Certificate) {
 	c.gap = best.Gap()
 }
 
-// sweep makes one pass from the iterate, and returns the gradient at its start.
-func (s *Solver) sweep(b *Batch, random *rand.Rand) []float32 {
+// strayed reports whether the objective has risen so far above the best that the
+// solver must go back and take shorter steps. The metric has seen only the first
+// rows. Where later ones are more curved, steps that all reuse one anchor's slopes
+// can diverge in a way that no single step's safeguard sees.
+func (s *Solver) strayed(objective, best float64) bool {
+	slack := 1e-3
+	if s.Loss.Type == Hinge { // recentring makes it rise and fall
+		slack = 1
+	}
+	return !(objective <= best*(1+slack))
+}
+
+// sweep makes one pass from the iterate, with the metric multiplied by damping,
+// and returns the gradient at its start.
+func (s *Solver) sweep(b *Batch, damping float64, random *rand.Rand) []float32 {
 	solvers := []*Solver{s}
 	s.retune()
+	s.Curvature *= damping
 	anchor := b.draw(s.layout, nil, [][]float32{s.Iterate.V}, 1, nil)
 	advance(anchor, solvers, true)
 	if b.Rows < 2*innerRows {
