@@ -14,7 +14,7 @@ from typing import Any
 import cvxpy
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.svm import SVC
+from sklearn.svm import SVC  # type: ignore[import-untyped, unused-ignore]
 
 cp: Any = cvxpy  # its atoms are not typed
 Array = NDArray[np.float64]

@@ -9,6 +9,7 @@ The exit status is 1 if their mean accuracies differ by more than a point.
 import argparse
 import csv
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -113,7 +114,7 @@ def summary(values: list[float], digits: int) -> str:
 def main() -> int:
     """Run the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pipeline", type=Path, required=True, help="the binary")
+    parser.add_argument("--pipeline", type=os.path.abspath, required=True, help="the binary")
     parser.add_argument("--shared", type=Path, default=Path("../shared"), help="holds data/*.csv")
     parser.add_argument("--splits", type=int, default=20)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
@@ -122,7 +123,7 @@ def main() -> int:
     print("|---|---:|---:|---|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as work:
         worst = max(
-            benchmark(args.pipeline, args.shared / "data" / f"{name}.csv", args.splits, Path(work))
+            benchmark(Path(args.pipeline), args.shared / "data" / f"{name}.csv", args.splits, Path(work))
             for name in args.sets
         )
     print(f"\nThe solvers' mean accuracies differ by at most {worst:.2f} points.")
