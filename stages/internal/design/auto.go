@@ -38,9 +38,9 @@ func Auto(s Sample) (*schemas.Basis, error) {
 		slices.Sort(joint)
 		plans = b.plainPlans(joint)
 		room -= len(joint) + 3*plainLandmarks
-		learned, used := b.learnedPlans(joint, relevance)
+		learned := b.learnedPlans(joint, relevance)
 		plans = append(plans, learned...)
-		plans = append(plans, b.singlePlans(relevance, room-used)...)
+		plans = append(plans, b.singlePlans(relevance, room-len(learned)*learnedLandmarks)...)
 	}
 	if err := b.addDense(plans, normalizeRows); err != nil {
 		return nil, err
@@ -131,7 +131,7 @@ func (b *builder) singlePlans(relevance []float64, room int) []plan {
 		if b.Fields[f].Kind != schemas.Category {
 			x := view(b.x, head(b.order, normalizeRows), columns, nil)
 			points := singlePoints(x, landmarks*min(len(columns), 4))
-			p.build, size = nystrom(rough(Knob("singlebw", 2)*math.Sqrt(float64(len(columns)))), points), len(points)/x.Cols
+			p.build, size = nystrom(rough(2*math.Sqrt(float64(len(columns)))), points), len(points)/x.Cols
 		}
 		if size <= room {
 			plans[f], room = p, room-size

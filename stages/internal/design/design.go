@@ -118,7 +118,7 @@ func Metric(b *basis.Basis, rows encode.Rows) *mkl.Metric {
 	for _, size := range dense {
 		width += size
 	}
-	rank := min(int(Knob("rank", metricRank)), sketchValues/width)
+	rank := min(metricRank, sketchValues/width)
 	n := min(rows.Len(), 4096, max(sketchValues/width, 4*rank))
 	picked := sequence(n)
 	for i := range picked {

@@ -103,13 +103,12 @@ func curve(values []float64) schemas.Input {
 		in.X = append(in.X, at(q))
 	}
 	in.X = slices.Compact(in.X)
-	ranks := make([]float64, len(in.X))
 	for k, x := range in.X {
 		first, _ := slices.BinarySearch(values, x)
 		after, _ := slices.BinarySearch(values, math.Nextafter(x, math.Inf(1)))
-		ranks[k] = float64(first+after) / float64(2*n)
+		rank := float64(first+after) / float64(2*n)
 		z := max(-clipAt, min(clipAt, (x-score.Center)*score.Scale))
-		in.Y = append(in.Y, (1-Knob("blend", 0.5))*z+Knob("blend", 0.5)*(ranks[k]-0.5)*math.Sqrt(12))
+		in.Y = append(in.Y, z+(rank-0.5)*math.Sqrt(12))
 		previous := 0
 		if k > 0 {
 			previous, _ = slices.BinarySearch(values, math.Nextafter(in.X[k-1], math.Inf(1)))

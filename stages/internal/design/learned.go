@@ -15,9 +15,12 @@ import (
 // rescale the inputs by a root of that, and repeat.
 
 const (
-	metricRounds = 4
-	maxMixed     = 64 // the most inputs that the full metric mixes
-	minRows      = 64 // below this there is too little to learn a metric from
+	metricRounds     = 4
+	quickRows        = 12288 // the most that a quick model is fitted on
+	learnedLandmarks = 1024
+	landmarkPool     = 16384 // the most rows that landmarks are chosen from
+	maxMixed         = 64    // the most inputs that the full metric mixes
+	minRows          = 64    // below this there is too little to learn a metric from
 )
 
 // space is a linear image of some inputs.
@@ -34,10 +37,10 @@ func weighted(columns []int, weights []float64) space {
 	return s
 }
 
-// learnedPlans returns the kernels with learned metrics, and their features.
-func (b *builder) learnedPlans(columns []int, relevance []float64) (plans []plan, features int) {
+// learnedPlans returns the kernels with learned metrics.
+func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 	if b.x.Rows < minRows || slices.Max(relevance) < 1e-12 {
-		return nil, 0
+		return nil
 	}
 	// Among many inputs a plain kernel sees nothing, so the relevant ones start ahead.
 	weights := make([]float64, len(columns))
@@ -47,36 +50,23 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) (plans []plan
 	scaled, scaledFit := b.refine(weighted(columns, weights), diagonalRoot)
 	mixed, mixedFit := b.refine(b.strongest(scaled), fullRoot)
 
-	landmarks := int(Knob("landmarks", 1024))
-	add := func(kind string, s space, fit *quickFit, gaussian int) {
-		name := kind + ": " + b.describe(s)
-		rows := head(b.order, 16384)
+	rows := head(b.order, landmarkPool)
+	landmarks := func(s space, fit *quickFit) []float32 {
 		x := view(b.x, rows, s.columns, s.projection)
-		var points []float32
-		switch Knob("pick", 2) {
-		case 0:
-			points = distinct(x, landmarks)
-		case 1:
-			points = spread(x, nil, landmarks)
-		default:
-			points = spread(x, fit.difficulty(x, view(b.Targets, rows, nil, nil)), landmarks)
-		}
-		plans = append(plans, plan{name, s.columns, s.projection, nystrom(rough(Knob("bw", 1)*fit.bandwidth), points)})
-		features += landmarks
-		if gaussian > 0 {
-			plans = append(plans, plan{"smooth " + name, s.columns, s.projection, nystrom(smooth(Knob("gbw", 0.4)*fit.bandwidth), head(points, gaussian*x.Cols))})
-			features += gaussian
-		}
+		return spread(x, fit.difficulty(x, view(b.Targets, rows, nil, nil)), learnedLandmarks)
 	}
-	add("scaled", scaled, scaledFit, 0)
-	add("mixed", mixed, mixedFit, int(Knob("gauss", 512)))
-	return plans, features
+	shared := landmarks(mixed, mixedFit)
+	return []plan{
+		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), landmarks(scaled, scaledFit))},
+		{"mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(rough(mixedFit.bandwidth), shared)},
+		{"smooth mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(0.3*mixedFit.bandwidth), shared)},
+	}
 }
 
 // refine improves a space for a few rounds, and returns the one whose quick
 // model did best on rows that it had not seen.
 func (b *builder) refine(s space, root func(columns []int, outer *mat.SymDense) space) (best space, bestFit *quickFit) {
-	rows := head(b.order, int(Knob("quickrows", 12288)))
+	rows := head(b.order, quickRows)
 	y := view(b.Targets, rows, nil, nil)
 	for round := 0; ; round++ {
 		x := view(b.x, rows, s.columns, s.projection)
@@ -84,7 +74,7 @@ func (b *builder) refine(s space, root func(columns []int, outer *mat.SymDense) 
 		if bestFit == nil || fit.loss < bestFit.loss {
 			best, bestFit = s, fit
 		}
-		if round == int(Knob("rounds", metricRounds)) {
+		if round == metricRounds {
 			return best, bestFit
 		}
 		outer := fit.gradientOuter(x, simd.Wrap(len(s.columns), x.Cols, s.projection))
@@ -103,7 +93,7 @@ const faint = 0.01
 func diagonalRoot(columns []int, outer *mat.SymDense) space {
 	weights := make([]float64, len(columns))
 	for i := range weights {
-		weights[i] = math.Pow(outer.At(i, i), Knob("dpow", 0.5))
+		weights[i] = math.Sqrt(outer.At(i, i))
 	}
 	var kept []int
 	var keptWeights []float64
@@ -127,7 +117,7 @@ func fullRoot(columns []int, outer *mat.SymDense) space {
 	for i := range columns {
 		for k, value := range values {
 			if value >= faint*faint*values[len(values)-1] {
-				s.projection = append(s.projection, float32(vectors.At(i, k)*math.Pow(value, Knob("fpow", 0.5))))
+				s.projection = append(s.projection, float32(vectors.At(i, k)*math.Sqrt(value)))
 			}
 		}
 	}

@@ -19,11 +19,13 @@ type quickFit struct {
 	loss      float64 // on the held-out rows
 }
 
+const quickLandmarks = 512
+
 // newQuickFit fits on the first four fifths of the rows, and chooses the ridge on
 // the rest.
 func newQuickFit(x, y simd.Matrix) *quickFit {
 	n := x.Rows * 4 / 5
-	points := distinct(x.RowRange(0, n), min(int(Knob("quickm", 512)), n/2))
+	points := distinct(x.RowRange(0, n), min(quickLandmarks, n/2))
 	m := len(points) / x.Cols
 	f := &quickFit{
 		landmarks: simd.Wrap(m, x.Cols, points), bandwidth: medianDistance(x, false),
@@ -124,12 +126,10 @@ func (f *quickFit) difficulty(x, y simd.Matrix) []float32 {
 		mean += w / float32(len(weights))
 	}
 	for i, w := range weights {
-		weights[i] = float32(Knob2) + min(w/mean, 25)
+		weights[i] = 0.2 + min(w/mean, 25)
 	}
 	return weights
 }
-
-var Knob2 = Knob("easy", 0.2)
 
 // gradientOuter sums the outer products of the fit's gradients at some rows of x,
 // taken in the inputs of which x is the projection.

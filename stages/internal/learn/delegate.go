@@ -72,8 +72,8 @@ func (l *Learner) Delegate(share float64) *Learner {
 	d.delegation.work = work{Rows: -l.Rows, Target: l.Target.clone()}
 	for _, t := range d.teams() {
 		for _, r := range t.Racers {
-			r.solver, r.Loss, r.Trained = r.solver.Fork(share), 0, 0
-			r.State = &r.solver.State
+			r.follow(r.solver.Fork(share))
+			r.Loss, r.Trained = 0, 0
 		}
 	}
 	return d

@@ -16,7 +16,6 @@ import (
 	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
-	"github.com/etastream/etastream/stages/internal/design"
 )
 
 // state is all that a checkpoint holds.
@@ -234,14 +233,14 @@ func (l *Learner) replay(t *team, fresh int) {
 	if l.Age > l.memory() {
 		return
 	}
-	l.rehearse(t, l.effort(), int(design.Knob("replaysize", 2))*fresh, int(l.Age))
+	l.rehearse(t, l.effort(), 2*fresh, int(l.Age))
 }
 
 // effort scales the work on replays. The chosen kernels are rough and many, so
 // they converge more slowly than a few listed ones.
 func (l *Learner) effort() int {
 	if l.cfg.Kernels == nil {
-		return int(design.Knob("replays", 2))
+		return 2
 	}
 	return 1
 }

@@ -22,6 +22,8 @@ type racer struct {
 	solver *mkl.Solver
 }
 
+func (r *racer) follow(s *mkl.Solver) { r.solver, r.State = s, &s.State }
+
 var (
 	strengths = []float64{0.004, 0.03, 0.25, 2, 16}
 	halfLives = []float64{512, 4096, 32768}
@@ -53,6 +55,28 @@ func entrants(m *config.MKL, kernels int) (racers []*racer, leader int) {
 		racers = append(racers, &racer{Uniform: true, HalfLife: halfLife})
 	}
 	return racers, leader
+}
+
+// contenders returns the racers that are worth replaying rows for: the best λ, its
+// neighbours and the baseline. Those that are meant to forget are never among them.
+func (l *Learner) contenders(t *team) (contenders []*racer, best *racer) {
+	rungs := 1
+	if l.cfg.MKL.Lambda == 0 {
+		rungs = len(strengths)
+	}
+	top := rungs / 2
+	for i, r := range t.Racers[:rungs] {
+		if r.Loss < t.Racers[top].Loss {
+			top = i
+		}
+	}
+	unjudged := t.Racers[top].Loss == 0
+	for i, r := range t.Racers {
+		if r.Uniform || i < rungs && (unjudged || i >= top-1 && i <= top+1) {
+			contenders = append(contenders, r)
+		}
+	}
+	return contenders, t.Racers[top]
 }
 
 func (l *Learner) settings(t *team, r *racer) mkl.Settings {

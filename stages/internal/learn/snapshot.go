@@ -136,8 +136,7 @@ func (t *team) clone() *team {
 	c.Racers = nil
 	for _, r := range t.Racers {
 		copied := *r
-		copied.solver = r.solver.Clone()
-		copied.State = &copied.solver.State
+		copied.follow(r.solver.Clone())
 		c.Racers = append(c.Racers, &copied)
 	}
 	return &c

@@ -67,17 +67,17 @@ func (l *Learner) design(rows encode.Rows) (*schemas.Basis, error) {
 }
 
 // attachSolvers gives each racer a solver, which goes on from its state if it has one.
-func (l *Learner) attachSolvers(t *team) (err error) {
+func (l *Learner) attachSolvers(t *team) error {
 	for _, r := range t.Racers {
 		problem := l.problem(t.basis)
 		if r.Uniform {
 			problem.Penalty = mkl.Penalty{Norm: math.Inf(1)}
 		}
-		r.solver, err = mkl.NewSolver(mkl.Config{Problem: problem, Metric: t.metric, Settings: l.settings(t, r), State: r.State})
+		solver, err := mkl.NewSolver(mkl.Config{Problem: problem, Metric: t.metric, Settings: l.settings(t, r), State: r.State})
 		if err != nil {
 			return err
 		}
-		r.State = &r.solver.State
+		r.follow(solver)
 	}
 	return nil
 }
@@ -121,20 +121,23 @@ func (l *Learner) solvers(t *team, racers []*racer) (solvers []*mkl.Solver) {
 	return solvers
 }
 
-// rehearse takes steps on draws from the window's newest n rows. Racers that are
-// meant to forget sit these out.
+// rehearse takes steps on draws from the window's newest n rows.
 func (l *Learner) rehearse(t *team, steps, size, n int) {
-	racers := t.Racers
-	if l.cfg.MKL.HalfLife == 0 && t.Steps > 0 {
-		racers = slices.DeleteFunc(slices.Clone(racers), func(r *racer) bool { return r.HalfLife > 0 })
-	}
-	solvers := l.solvers(t, racers)
+	contenders, _ := l.contenders(t)
+	solvers := l.solvers(t, contenders)
 	for range steps {
 		mkl.Step(l.batch(t, l.Window.draw(size, n, &t.Cursor), nil), solvers, false)
 	}
 }
 
-// prime brings a team close to the optimum on the window's newest n rows.
+// prime brings a team close to the optimum on the window's newest n rows. The
+// racers that take no part start from the best one's weights.
 func (l *Learner) prime(t *team, n int) {
-	l.rehearse(t, 64+l.effort()*n/int(design.Knob("prime", 128)), 2*minBatch, n)
+	l.rehearse(t, 64+l.effort()*n/128, 2*minBatch, n)
+	contenders, best := l.contenders(t)
+	for _, r := range t.Racers {
+		if !slices.Contains(contenders, r) {
+			r.follow(best.solver.Clone())
+		}
+	}
 }
