@@ -23,6 +23,23 @@ func execute() int {
 	context.AfterFunc(ctx, stop)
 
 	started := false
+	cmd, err := rootCommand(&started).ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), err)
+	if !started || errors.As(err, new(usageError)) {
+		fmt.Fprintf(os.Stderr, "\nExamples:\n%s\n\nSee '%s --help'.\n", cmd.Example, cmd.CommandPath())
+		return 2
+	}
+	if errors.As(err, new(*config.Error)) {
+		return 2
+	}
+	return 1
+}
+
+// rootCommand sets started once a command line has been accepted.
+func rootCommand(started *bool) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "pipeline",
 		Short:         "Streaming multiple kernel learning on Kafka",
@@ -31,7 +48,7 @@ func execute() int {
 		SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), setUpLog(cmd))
-			started = err == nil
+			*started = err == nil
 			return err
 		},
 	}
@@ -54,19 +71,7 @@ func execute() int {
 		resetCommand(),
 		versionCommand(),
 	)
-	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return 0
-	}
-	fmt.Fprintf(os.Stderr, "%s: %v\n", cmd.CommandPath(), err)
-	if !started || errors.As(err, new(usageError)) {
-		fmt.Fprintf(os.Stderr, "\nExamples:\n%s\n\nSee '%s --help'.\n", cmd.Example, cmd.CommandPath())
-		return 2
-	}
-	if errors.As(err, new(*config.Error)) {
-		return 2
-	}
-	return 1
+	return root
 }
 
 // usageError is a mistake in the command line.

@@ -1,0 +1,70 @@
+"""Apache Kafka for the benchmarks, spoken to by confluent-kafka and pyarrow."""
+
+import atexit
+import functools
+import os
+import socket
+import subprocess
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+from harness import ROOT, scratch, write_config
+from workload import MESSAGE_ROWS
+
+
+def _free_port() -> str:
+    with socket.socket() as s:
+        s.bind(("127.0.0.1", 0))
+        return str(s.getsockname()[1])
+
+
+@functools.cache
+def broker() -> str:
+    """Return $ETASTREAM_TEST_BROKER, or else start Apache Kafka until exit."""
+    if address := os.environ.get("ETASTREAM_TEST_BROKER"):
+        return address
+    port = _free_port()
+    options = ["--port", port, "--controller-port", _free_port(), "--dir", str(scratch() / "kafka")]
+    # Stock Kafka's wait for more members, so that workers started together begin together.
+    options += ["--set", "group.initial.rebalance.delay.ms=3000"]
+    process = subprocess.Popen([str(ROOT / "scripts" / "kafka"), *options], stdout=subprocess.DEVNULL)
+    atexit.register(process.wait)
+    atexit.register(process.kill)
+    return f"127.0.0.1:{port}"
+
+
+def new_topic(partitions: int = 1) -> str:
+    """Create a topic, and return its name."""
+    name = f"bench-{uuid.uuid4().hex[:12]}"
+    admin = AdminClient({"bootstrap.servers": broker(), "log_level": 0})
+    admin.list_topics(timeout=120)
+    admin.create_topics([NewTopic(name, partitions)])[name].result()
+    return name
+
+
+def send(topic: str, tables: Iterable[Any], partition: int = 0) -> None:
+    """Send tables to a partition, as one Arrow stream a message."""
+    failures = []
+    producer = Producer({"bootstrap.servers": broker(), "enable.idempotence": True})
+    for table in tables:
+        for batch in table.to_batches(MESSAGE_ROWS):
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, batch.schema) as writer:
+                writer.write_batch(batch)
+            value = sink.getvalue().to_pybytes()
+            producer.produce(topic, value, partition=partition, on_delivery=lambda error, _: failures.append(error))
+        producer.flush()
+    if any(failures):
+        raise RuntimeError(next(filter(None, failures)))
+
+
+def job(topic: str, config: Mapping[str, Any]) -> Path:
+    """Write the config of a new job on the topic."""
+    name = f"{topic}-{uuid.uuid4().hex[:6]}"
+    return write_config(name, {"name": name, "kafka": {"brokers": [broker()], "input": topic}, **config})

@@ -1,0 +1,169 @@
+"""Speed and memory on the reference workload, beside scikit-learn and Vowpal Wabbit."""
+
+import functools
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import cluster
+import harness
+import numpy as np
+import peers
+import workload
+from harness import Run, pipeline, table, write_config
+from sklearn.linear_model import SGDRegressor
+from threadpoolctl import threadpool_limits
+from workload import ROWS, reference_config, reference_rows, reference_tables, reference_test, rmse
+
+PEER_ROWS = 400_000
+REPEATS = 3
+
+
+def median(runs: Iterator[Run], key: str) -> Run:
+    """Return the run in the middle."""
+    ordered = sorted(runs, key=lambda run: getattr(run, key))
+    return ordered[len(ordered) // 2]
+
+
+@functools.cache
+def reference_file(rows: int) -> Path:
+    """Return an Arrow file with so many rows of the workload."""
+    return workload.write_arrow(f"reference-{rows}", *reference_tables(rows))
+
+
+@functools.cache
+def reference_topic(rows: int) -> str:
+    """Return a topic with so many rows of the workload."""
+    topic = cluster.new_topic()
+    cluster.send(topic, reference_tables(rows))
+    return topic
+
+
+@functools.cache
+def scikit_learn() -> tuple[float, float, float]:
+    """Return its rows per CPU-second in training and in scoring, and its test RMSE.
+
+    One thread is its most efficient. Three step sizes share the features; the best
+    on the test rows counts, and only its own time.
+    """
+    (x, y), (test_x, test_y) = reference_rows(PEER_ROWS), reference_test()
+    with threadpool_limits(1):
+        start = time.process_time()
+        features = peers.reference_features(x)
+        learners = [
+            SGDRegressor(alpha=workload.LAMBDA / 10, learning_rate="constant", eta0=e) for e in (0.01, 0.03, 0.1)
+        ]
+        own = [0.0] * len(learners)
+        for rows in peers.chunks(PEER_ROWS):
+            phi = features(x[rows])
+            for i, learner in enumerate(learners):
+                before = time.process_time()
+                learner.partial_fit(phi, y[rows])
+                own[i] += time.process_time() - before
+        shared = time.process_time() - start - sum(own)
+        results = []
+        for learner, seconds in zip(learners, own, strict=True):
+            start = time.process_time()
+            predicted = np.concatenate([learner.predict(features(test_x[r])) for r in peers.chunks(len(test_x))])
+            scoring = len(test_x) / (time.process_time() - start)
+            results.append((PEER_ROWS / (shared + seconds), scoring, rmse(predicted, test_y)))
+    return min(results, key=lambda result: result[2])
+
+
+def vowpal_wabbit(options: str) -> tuple[float, float]:
+    """Return its rows per CPU-second through its own file reader and cache, and its test RMSE."""
+    (x, y), (test_x, test_y) = reference_rows(PEER_ROWS), reference_test()
+    text, cache = harness.scratch() / "reference.vw", harness.scratch() / "reference.cache"
+    if not text.exists():
+        text.write_text("".join(f"{label} {line}\n" for label, line in zip(y, peers.vw_lines(x), strict=True)))
+        peers.vw(f"-d {text} --cache_file {cache}").finish()
+    start = time.process_time()
+    learner = peers.vw(f"{options} -d {text} --cache_file {cache}")
+    speed = PEER_ROWS / (time.process_time() - start)
+    if learner.get_weighted_examples() != PEER_ROWS:
+        raise RuntimeError("Vowpal Wabbit did not read the whole file")
+    return speed, rmse(np.array([learner.predict(line) for line in peers.vw_lines(test_x)]), test_y)
+
+
+def test_error(config: Path) -> float:
+    """Return the test RMSE of a job's live model."""
+    x, y = reference_test()
+    lines = pipeline("predict", workload.write_arrow("test", workload.to_table(x, y)), "-c", config).output
+    return rmse(np.array([float(line.split(",")[0]) for line in lines.splitlines()[1:]]), y)
+
+
+def go_benchmark(package: str, name: str, unit: str) -> float:
+    """Return the median of a Go benchmark's figure, on one core."""
+    command = ["go", "test", "-run", "^$", "-bench", f"^Benchmark{name}$", "-cpu", "1", "-count", str(REPEATS), package]
+    output = subprocess.run(command, cwd=harness.ROOT, check=True, capture_output=True, text=True).stdout
+    return statistics.median(map(float, re.findall(rf"(\S+) {re.escape(unit)}", output)))
+
+
+def reference() -> None:
+    """From topic to topic, with checkpoints and publishing on."""
+    jobs = [cluster.job(reference_topic(ROWS), reference_config()) for _ in range(REPEATS)]
+    ours = ROWS / median((pipeline("run", "-c", job, "--until-end") for job in jobs), "cpu").cpu
+    peer, _, peer_error = scikit_learn()
+    rows = [("etastream, topic to topic", ours, test_error(jobs[0])), ("scikit-learn, from memory", peer, peer_error)]
+    rows += [(f"Vowpal Wabbit, {name}", *vowpal_wabbit(peers.VW_MODELS[name])) for name in ("linear", "-q ::")]
+    header = ["learner", "rows per CPU-second", "times scikit-learn", "test RMSE"]
+    table("Reference workload", header, [(name, speed, speed / peer, error) for name, speed, error in rows])
+    # Per row: distances to 256 landmarks, 512 projections, two scores and one gradient.
+    flops = 3 * 16 * 256 + 2 * 16 * 512 + 2 * 3 * 2048
+    peak = go_benchmark("./internal/simd", "PeakFMA", "GFLOP/s")
+    print(
+        f"\nLinear algebra: {flops * ours / 1e9:.0f} GFLOP/s, {flops * ours / 1e9 / peak:.0%} of the peak of {peak:.0f}"
+    )
+
+
+def cores() -> None:
+    """On one core and on two, from a file."""
+    config = write_config("reference", reference_config())
+    runs = {
+        n: median((pipeline("fit", reference_file(ROWS), "-c", config, cores=n) for _ in range(REPEATS)), "seconds")
+        for n in (1, 2)
+    }
+    rows = [(n, ROWS / run.seconds, runs[1].seconds / run.seconds) for n, run in runs.items()]
+    table("Cores", ["cores", "rows per second", "speed-up"], rows)
+
+
+def memory() -> None:
+    """At the workload's length and at ten times that."""
+    jobs = {rows: cluster.job(reference_topic(rows), reference_config()) for rows in (ROWS, 10 * ROWS)}
+    runs = {rows: pipeline("run", "-c", job, "--until-end") for rows, job in jobs.items()}
+    rows = [(n, run.megabytes, n / run.cpu) for n, run in runs.items()]
+    table("Memory", ["rows", "peak MB", "rows per CPU-second"], rows)
+
+
+def steady(config: Path, short: int, long: int) -> tuple[float, float]:
+    """Return the wall and CPU seconds that each further row costs."""
+    first, second = (pipeline("fit", reference_file(rows), "-c", config) for rows in (short, long))
+    return (second.seconds - first.seconds) / (long - short), (second.cpu - first.cpu) / (long - short)
+
+
+def features() -> None:
+    """As the number of features grows."""
+    costs = {
+        8 * m: 1e9 * steady(write_config("wide", reference_config(m)), 1_000_000, ROWS)[1] for m in (256, 1024, 2560)
+    }
+    table("Features", ["features", "CPU ns per row", "per feature"], [(d, ns, ns / d) for d, ns in costs.items()])
+
+
+def auto() -> None:
+    """With nothing set but the label."""
+    wall, cpu = steady(write_config("auto", {"data": {"label": "y"}}), 500_000, ROWS)
+    table("Everything on auto, in steady state", ["rows per second", "rows per CPU-second"], [(1 / wall, 1 / cpu)])
+
+
+def scoring() -> None:
+    """Package model on one core."""
+    ours, peer = go_benchmark("./model", "PredictBatch", "rows/s"), scikit_learn()[1]
+    rows = [("etastream", ours, ours / peer), ("scikit-learn", peer, 1.0)]
+    table("Batch scoring", ["scorer", "rows per CPU-second", "times scikit-learn"], rows)
+
+
+if __name__ == "__main__":
+    harness.main(__doc__, reference, cores, memory, features, auto, scoring)

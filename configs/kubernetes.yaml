@@ -1,0 +1,52 @@
+# Four workers of one job. They need no disk, no stable names and no way to reach
+# each other: Kafka's consumer group shares out the partitions.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: demand
+data:
+  config.yaml: |
+    name: demand
+    kafka:
+      brokers: [kafka:9092]
+      input: rides
+    data:
+      label: count
+    http:
+      listen: 0.0.0.0:9464
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: demand
+spec:
+  replicas: 4 # at most the input's partitions
+  selector:
+    matchLabels: {app: demand}
+  template:
+    metadata:
+      labels: {app: demand}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
+    spec:
+      terminationGracePeriodSeconds: 30 # a worker takes at most 25 to save
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true}
+      containers:
+        - name: worker
+          image: etastream # built from the Dockerfile, and pushed to your registry
+          args: [run, -c, /etc/etastream/config.yaml, --log-format, json]
+          ports:
+            - {name: http, containerPort: 9464}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+          resources:
+            requests: {cpu: "2", memory: 512Mi}
+            limits: {memory: 2Gi}
+          securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
+          volumeMounts:
+            - {name: config, mountPath: /etc/etastream}
+      volumes:
+        - name: config
+          configMap: {name: demand}
