@@ -81,6 +81,11 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 		if done || c.Primal < best.Primal {
 			s.Average, best.Primal = s.Iterate.clone(), c.Primal
 			safe, damping = s.clone(), max(0.9*damping, 1)
+		} else if c.Dual <= best.Dual { // the steps may be going in circles
+			run, damping = run/2, 1.5*damping
+			if damping > stallDamping {
+				damping = 1
+			}
 		}
 		best.Dual = max(best.Dual, c.Dual)
 		goal.report(pass, best)
@@ -97,6 +102,7 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 const (
 	settleRounds  = 4
 	recentreEvery = 5
+	stallDamping  = 24 // if steps shortened this much bring no progress, long ones get another turn
 )
 
 // cutoff holds the resolution of η. A group whose best η lies below it is set to
