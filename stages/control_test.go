@@ -209,6 +209,24 @@ func TestAnotherStateUnderTheSameModelTopic(t *testing.T) {
 	j.WantSame(j.WantRows(300), old)
 }
 
+func TestALostModelTopicIsFilledAgain(t *testing.T) {
+	j := newJob(t, 1)
+	j.SendRows(0, usualRows(1, 300), 300)
+	runToEnd(j)
+	old := j.WantRows(300)
+	j = j.With("kafka.models: " + j.Config.Name + ".second")
+	runToEnd(j)
+	again := j.WantRows(300)
+	j.WantSame(again, old)
+
+	rollBack(j, again.Version, false)
+	j = j.With("kafka.models: " + j.Config.Name + ".third")
+	wantFailure(t, startWorker(j, true).wait(), "rollback", "pipeline resume")
+	resumeJob(j)
+	runToEnd(j)
+	j.WantSame(j.WantRows(300), old)
+}
+
 func TestUnsafeTopicsAreRefused(t *testing.T) {
 	j := newJob(t, 1)
 	aging, split := j.Config.Name+".aging", j.Config.Name+".split"

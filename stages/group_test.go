@@ -32,11 +32,10 @@ const (
 	youth   = 4000
 )
 
-func spread(j *jobtest.Job, partitions int, rows []jobtest.Row) {
-	size := len(rows) / partitions
-	for p := range partitions {
-		j.SendRows(p, rows[p*size:(p+1)*size], 100)
-	}
+// spread sends half of the rows to each of two partitions.
+func spread(j *jobtest.Job, rows []jobtest.Row) {
+	j.SendRows(0, rows[:len(rows)/2], 100)
+	j.SendRows(1, rows[len(rows)/2:], 100)
 }
 
 // startPair starts two workers on two partitions, and returns once they share them.
@@ -58,9 +57,9 @@ func startPair(j *jobtest.Job) (leader, helper *worker) {
 
 func TestWorkersShareRowsAndRejects(t *testing.T) {
 	j := newJob(t, 2, grownUp, "publish.gate: false")
-	spread(j, 2, usualRows(1, 2*youth))
+	spread(j, usualRows(1, 2*youth))
 	leader, helper := startPair(j)
-	spread(j, 2, usualRows(2, 20000))
+	spread(j, usualRows(2, 20000))
 	j.Send(1, []byte("garbage"), j.Arrow([]jobtest.Row{{A: math.Inf(1)}, {}}))
 	j.AwaitRows(2*youth + 20001)
 	helper.await("message rejected")
@@ -68,16 +67,59 @@ func TestWorkersShareRowsAndRejects(t *testing.T) {
 		return s.RejectedMessages == 1 && s.RejectedRows["out_of_range"] == 1
 	})
 	leader.stop()
-	spread(j, 2, usualRows(3, 1000))
+	spread(j, usualRows(3, 1000))
 	j.AwaitRows(2*youth + 21001)
 	j.WantFit(j.Follow(), usualRows(4, 500))
 }
 
+func TestAHelperMeetsANewClass(t *testing.T) {
+	j := newJob(t, 2, grownUp, "publish.gate: false", "data.task: classification")
+	classes := func(seed uint64, n int, highest float64) []jobtest.Row {
+		rows := usualRows(seed, n)
+		for i := range rows {
+			rows[i].Y = min(max(math.Floor(rows[i].A+2), 0), highest)
+		}
+		return rows
+	}
+	spread(j, classes(1, 2*youth, 2))
+	startPair(j)
+	j.SendRows(0, classes(2, 1000, 2), 100)
+	j.SendRows(1, classes(3, 1000, 3), 100)
+	if u := j.AwaitRows(2*youth + 2000); len(u.Classes) != 4 || u.RejectedRows != 0 {
+		t.Errorf("the classes are %q, and %d rows were rejected", u.Classes, u.RejectedRows)
+	}
+}
+
+func TestAGroupGoesThroughADrift(t *testing.T) {
+	j := newJob(t, 2, "publish.gate: false")
+	const rows = 40000 // more than the leader reads alone, at first and after a drift
+	spread(j, usualRows(1, rows))
+	_, helper := startPair(j)
+	spread(j, jobtest.Draw(2, 2*rows, jobtest.Flipped))
+	j.AwaitRows(3 * rows)
+	helper.awaitStatus("the drift counts", func(s monitor.Status) bool { return s.Drifts > 0 })
+	j.WantFit(j.Follow(), jobtest.Draw(3, 500, jobtest.Flipped))
+}
+
+func TestTheGateUnderAGroup(t *testing.T) {
+	j := newJob(t, 2, grownUp, "publish.every: 1h", "kafka.session_timeout: 6s")
+	spread(j, usualRows(1, 2*youth))
+	runToEnd(j)
+	leader, _ := startPair(j)
+	spread(j, jobtest.Draw(2, 4000, jobtest.Flipped))
+	leader.awaitStatus("the burst is being learned", func(s monitor.Status) bool { return s.Rows >= 2*youth+2000 })
+	spread(j, usualRows(3, 4000))
+	leader.awaitStatus("clean rows follow it", func(s monitor.Status) bool { return s.Rows >= 2*youth+6000 })
+	leader.stop()
+	j.WantRows(2 * youth)
+	wantHeld(j, "gate")
+}
+
 func TestRewindUnderAGroup(t *testing.T) {
 	j := newJob(t, 2, grownUp, "publish.gate: false", "publish.history: 256")
-	spread(j, 2, usualRows(1, 2*youth))
+	spread(j, usualRows(1, 2*youth))
 	startPair(j)
-	spread(j, 2, usualRows(2, 1000))
+	spread(j, usualRows(2, 1000))
 	good := j.AwaitRows(2*youth + 1000)
 
 	// Rewinding to where the learner is must not leave the helper without work.
@@ -86,7 +128,7 @@ func TestRewindUnderAGroup(t *testing.T) {
 	j.SendRows(1, usualRows(3, 1000), 100)
 	j.AwaitRows(2*youth + 2000)
 
-	spread(j, 2, jobtest.Draw(4, 20000, jobtest.Flipped))
+	spread(j, jobtest.Draw(4, 20000, jobtest.Flipped))
 	j.AwaitRows(2*youth + 22000)
 	rollBack(j, good.Version, true)
 	resumeJob(j)
@@ -97,11 +139,11 @@ func TestRewindUnderAGroup(t *testing.T) {
 
 func TestARollingChangeOfConfig(t *testing.T) {
 	j := newJob(t, 2, grownUp, "publish.gate: false")
-	spread(j, 2, usualRows(1, 2*youth))
+	spread(j, usualRows(1, 2*youth))
 	runToEnd(j)
 	old, changed := startWorker(j, false), startWorker(j.With("mkl.lambda: auto"), false)
 	j.Until("one of them waits for the other", func() bool { return old.Has("settings differ") || changed.Has("settings differ") })
-	spread(j, 2, usualRows(2, 2000))
+	spread(j, usualRows(2, 2000))
 	old.stop()
 	j.AwaitRows(2*youth + 2000)
 	if old.Has("could not be merged") || changed.Has("could not be merged") {

@@ -37,7 +37,7 @@ func (j *job) help(ctx context.Context) error {
 		if err := j.tooManyRejects(); err != nil && h.offered == nil && (h.trainer == nil || h.idle()) {
 			return err
 		}
-		if done, err := h.done(ctx); done || err != nil {
+		if done, err := h.covered(ctx); done || err != nil || j.stopping.Err() != nil {
 			return cmp.Or(err, errDone)
 		}
 	}
@@ -102,10 +102,8 @@ func (h *helper) work(ctx context.Context) (err error) {
 	return h.state.Offer(ctx, h.offered)
 }
 
-func (h *helper) done(ctx context.Context) (bool, error) {
-	if h.stopping.Err() != nil {
-		return true, nil
-	}
+// covered reports whether all that --until-end asks for is published or held.
+func (h *helper) covered(ctx context.Context) (bool, error) {
 	if !h.reachedEnd(h.base.Progress) || !h.base.Covered {
 		return false, nil
 	}

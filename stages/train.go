@@ -98,7 +98,8 @@ func (t *trainer) take(f *feed) error {
 // begin checks a message whole, so that it is learned or refused as one.
 func (t *trainer) begin(m *message) {
 	m.begun = true
-	for m.taken < m.skip && m.cut(m.skip-m.taken) != nil {
+	for m.taken < min(m.skip, m.rows) {
+		m.cut(m.skip - m.taken)
 	}
 	for i := 0; m.skip == 0 && m.refusal == nil && i < len(m.batches); i++ {
 		m.refusal = t.learner.Check(m.batches[i])

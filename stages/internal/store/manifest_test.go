@@ -1,10 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/fxamacker/cbor/v2"
@@ -89,7 +90,7 @@ func FuzzState(f *testing.F) {
 		if c.Apply(&p); p.validate() != nil || !c.Reached(p) || len(p.Positions) > len(c.Partitions) {
 			t.Fatalf("%+v led to %+v", c, p)
 		}
-		checkIndex(t, data[:min(len(data), 256)])
+		checkIndex(t, data[:min(len(data), 64)])
 	})
 }
 
@@ -98,9 +99,9 @@ func FuzzState(f *testing.F) {
 func checkIndex(t *testing.T, script []byte) {
 	l := newTopicLog(nil, "")
 	for offset, b := range script {
-		records := scripted[b>>1&1][b>>3%3]
-		record := records[int(b&1)%len(records)]
-		if record.Offset, l.cached = int64(offset), 0; b&4 != 0 {
+		chunks := contents[b>>3%3]
+		record := chunkRecord(schemas.Document{Type: typePart, Version: int64(b >> 1 & 1)}, chunks, int(b&1)%len(chunks))
+		if record.Offset = int64(offset); b&4 != 0 {
 			record.Value = nil
 		}
 		if err := l.index(record); err != nil {
@@ -109,7 +110,7 @@ func checkIndex(t *testing.T, script []byte) {
 	}
 	for _, doc := range l.list(typePart) {
 		data, err := l.read(t.Context(), doc)
-		if err != nil || !slices.ContainsFunc(contents[:], func(c []byte) bool { return bytes.Equal(c, data) }) {
+		if err != nil || !slices.ContainsFunc(contents, func(c []string) bool { return strings.Join(c, "") == string(data) }) {
 			t.Fatalf("%+v reads as %.20q, %v", doc, data, err)
 		}
 	}
@@ -120,14 +121,13 @@ func checkIndex(t *testing.T, script []byte) {
 	}
 }
 
-var contents = [3][]byte{[]byte("short"), []byte("other"), bytes.Repeat([]byte("two chunks"), 100<<10)}
+// contents are documents as their chunks.
+var contents = [][]string{{"one chunk"}, {"two ", "chunks"}, {"two ", "others"}}
 
-// scripted holds records by version and content.
-var scripted = func() (all [2][3][]kafka.Record) {
-	for version := range all {
-		for i, data := range contents {
-			all[version][i] = recordsOf(document{schemas.Document{Type: typePart, Version: int64(version)}, data})
-		}
-	}
-	return all
-}()
+// chunkRecord returns a chunk of a document that is cut much finer than usual.
+func chunkRecord(doc schemas.Document, chunks []string, index int) kafka.Record {
+	r := recordsOf(document{doc, []byte(strings.Join(chunks, ""))})[0]
+	r.Key, r.Value = []byte(schemas.Chunk{Document: doc, Index: index}.Key()), []byte(chunks[index])
+	r.Headers = append(r.Headers, kafka.Header{Key: "chunk", Value: fmt.Append(nil, index)}, kafka.Header{Key: "chunks", Value: fmt.Append(nil, len(chunks))})
+	return r
+}
