@@ -30,8 +30,8 @@ def scratch() -> Path:
 
 @functools.cache
 def binary() -> str:
-    """Return $ETASTREAM_PIPELINE, or else a fresh build."""
-    if path := os.environ.get("ETASTREAM_PIPELINE"):
+    """Return $ETASTREAM_TEST_PIPELINE, or else a fresh build."""
+    if path := os.environ.get("ETASTREAM_TEST_PIPELINE"):
         return path
     path = str(scratch() / "pipeline")
     subprocess.run(["go", "build", "-o", path, "./cmd/pipeline"], cwd=ROOT, check=True)

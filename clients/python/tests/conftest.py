@@ -39,7 +39,7 @@ def run(*args):
 
 @pytest.fixture(scope="session")
 def pipeline(tmp_path_factory):
-    if path := os.environ.get("ETASTREAM_PIPELINE"):
+    if path := os.environ.get("ETASTREAM_TEST_PIPELINE"):
         return path
     path = tmp_path_factory.mktemp("bin") / "pipeline"
     run("go", "build", "-C", ROOT, "-o", path, "./cmd/pipeline")

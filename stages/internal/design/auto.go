@@ -22,7 +22,7 @@ const (
 	normalizeRows   = 4096
 )
 
-// Auto chooses a bank: a linear kernel and three plain ones on all columns, three
+// Auto chooses a bank: a linear kernel and three plain ones on all columns, four
 // with learned metrics, one on each column, and a hashed one for each text and
 // each category with many levels.
 func Auto(s Sample) (*schemas.Basis, error) {
@@ -38,9 +38,8 @@ func Auto(s Sample) (*schemas.Basis, error) {
 		slices.Sort(joint)
 		plans = b.plainPlans(joint)
 		room -= len(joint) + 3*plainLandmarks
-		learned := b.learnedPlans(joint, relevance)
-		plans = append(plans, learned...)
-		plans = append(plans, b.singlePlans(relevance, room-len(learned)*learnedLandmarks)...)
+		plans = append(plans, b.learnedPlans(joint, relevance)...)
+		plans = append(plans, b.singlePlans(relevance, room-learnedFeatures)...)
 	}
 	if err := b.addDense(plans, normalizeRows); err != nil {
 		return nil, err

@@ -14,7 +14,6 @@ import (
 const (
 	maxLevels = 32   // of a category get an input of their own
 	maxCurves = 2048 // wider rows are scaled linearly, to keep the basis small
-	clipAt    = 4.0  // deviations
 	day       = 24 * 60 * 60
 )
 
@@ -64,62 +63,6 @@ func standardized(values []float64) schemas.Input {
 		if deviation > 1e-300 {
 			in.Center, in.Scale = mean, 1/deviation
 		}
-	}
-	return in
-}
-
-// knotQuantiles are evenly spaced, with more in the tails.
-var knotQuantiles = func() []float64 {
-	q := []float64{0, 0.002, 0.005, 0.015, 0.985, 0.995, 0.998, 1}
-	for i := 1; i < 24; i++ {
-		q = append(q, float64(i)/24)
-	}
-	slices.Sort(q)
-	return q
-}()
-
-// curve blends the clipped standard score, which keeps a column's shape, with its
-// rank, which resolves the crowded parts of a skewed one.
-func curve(values []float64) schemas.Input {
-	if constant(values) {
-		return standardized(values)
-	}
-	slices.Sort(values)
-	n := len(values)
-	at := func(q float64) float64 { return values[int(math.Round(q*float64(n-1)))] }
-	lo, hi := at(0.005), at(0.995)
-	if lo == hi {
-		lo, hi = at(0), at(1)
-	}
-	winsorized := make([]float64, n)
-	for i, v := range values {
-		winsorized[i] = max(lo, min(hi, v))
-	}
-	score := standardized(winsorized)
-
-	in := schemas.Input{Encoding: schemas.Curve}
-	var shares []float64 // of the rows that are nearest each knot
-	for _, q := range knotQuantiles {
-		in.X = append(in.X, at(q))
-	}
-	in.X = slices.Compact(in.X)
-	for k, x := range in.X {
-		first, _ := slices.BinarySearch(values, x)
-		after, _ := slices.BinarySearch(values, math.Nextafter(x, math.Inf(1)))
-		rank := float64(first+after) / float64(2*n)
-		z := max(-clipAt, min(clipAt, (x-score.Center)*score.Scale))
-		in.Y = append(in.Y, z+(rank-0.5)*math.Sqrt(12))
-		previous := 0
-		if k > 0 {
-			previous, _ = slices.BinarySearch(values, math.Nextafter(in.X[k-1], math.Inf(1)))
-			shares[k-1] += float64(first-previous) / 2
-		}
-		shares = append(shares, float64(after-first)+float64(first-previous)/2)
-	}
-	mean, deviation := stat.PopMeanStdDev(in.Y, shares)
-	deviation = max(deviation, (slices.Max(in.Y)-mean)/clipAt, (mean-slices.Min(in.Y))/clipAt, 1e-9)
-	for k, y := range in.Y {
-		in.Y[k] = float64(float32((y - mean) / deviation))
 	}
 	return in
 }

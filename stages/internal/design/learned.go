@@ -17,6 +17,7 @@ import (
 const (
 	metricRounds     = 4
 	quickRows        = 12288 // the most that a quick model is fitted on
+	learnedFeatures  = 3*learnedLandmarks + plainLandmarks
 	learnedLandmarks = 1024
 	landmarkPool     = 16384 // the most rows that landmarks are chosen from
 	maxMixed         = 64    // the most inputs that the full metric mixes
@@ -56,10 +57,12 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 		return spread(x, fit.difficulty(x, view(b.Targets, rows, nil, nil)), learnedLandmarks)
 	}
 	shared := landmarks(mixed, mixedFit)
+	broad := head(shared, plainLandmarks*len(mixed.projection)/len(mixed.columns))
 	return []plan{
 		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), landmarks(scaled, scaledFit))},
 		{"mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(rough(mixedFit.bandwidth), shared)},
 		{"smooth mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(0.3*mixedFit.bandwidth), shared)},
+		{"wide mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(mixedFit.bandwidth), broad)},
 	}
 }
 

@@ -26,7 +26,7 @@ func (r *racer) follow(s *mkl.Solver) { r.solver, r.State = s, &s.State }
 
 var (
 	strengths = []float64{0.004, 0.03, 0.25, 2, 16}
-	halfLives = []float64{512, 4096, 32768}
+	halfLives = []float64{256, 2048, 16384}
 )
 
 const (

@@ -133,7 +133,7 @@ func (l *Learner) rehearse(t *team, steps, size, n int) {
 // prime brings a team close to the optimum on the window's newest n rows. The
 // racers that take no part start from the best one's weights.
 func (l *Learner) prime(t *team, n int) {
-	l.rehearse(t, 64+l.effort()*n/128, 2*minBatch, n)
+	l.rehearse(t, 64+l.effort()*min(n/128, 128), max(2*minBatch, n/32), n)
 	contenders, best := l.contenders(t)
 	for _, r := range t.Racers {
 		if !slices.Contains(contenders, r) {
