@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"sync"
 
+	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/simd"
 )
 
@@ -57,16 +58,23 @@ func NewMetric(features []float32, groups []int, rank int) *Metric {
 // sketch returns S = QΦ/√n for orthonormal rows Q found by subspace iteration.
 // Whatever Q is, SᵀS does not exceed the covariance.
 func sketch(phi simd.Matrix, rank int) simd.Matrix {
-	factor, q := randomRows(rank, phi.Cols), simd.New(rank, phi.Rows)
+	factor, image := randomRows(rank, phi.Cols), simd.New(phi.Rows, rank)
 	for range 2 {
 		orthonormalize(factor)
-		q.Clear()
-		simd.AddMulT(q, factor, phi)
+		columns := factor.Transposed()
+		inParts(phi.Rows, func(lo, hi int) { simd.Mul(image.RowRange(lo, hi), phi.RowRange(lo, hi), columns) })
+		q := image.Transposed()
 		orthonormalize(q)
-		simd.Mul(factor, q, phi)
+		inParts(phi.Cols, func(lo, hi int) { simd.Mul(factor.ColRange(lo, hi), q, phi.ColRange(lo, hi)) })
 	}
 	scale(factor.Data, 1/math.Sqrt(float64(phi.Rows)))
 	return factor
+}
+
+// inParts cuts a range into a fixed number of parts, for all cores to work on.
+func inParts(n int, do func(lo, hi int)) {
+	const parts = 4
+	parallel.For(parts, func(i int) { do(i*n/parts, (i+1)*n/parts) })
 }
 
 func measureTail(phi, factor simd.Matrix) Tail {
@@ -86,11 +94,11 @@ func measureTail(phi, factor simd.Matrix) Tail {
 	for range 8 {
 		orthonormalize(x)
 		onRows, onFactor := simd.New(1, phi.Rows), simd.New(1, factor.Rows)
-		simd.AddMulT(onRows, x, phi)
+		inParts(phi.Rows, func(lo, hi int) { simd.AddMulT(onRows.ColRange(lo, hi), x, phi.RowRange(lo, hi)) })
 		simd.AddMulT(onFactor, x, factor)
 		scale(onRows.Data, 1/n)
 		scale(onFactor.Data, -1)
-		simd.Mul(x, onRows, phi)
+		inParts(phi.Cols, func(lo, hi int) { simd.Mul(x.ColRange(lo, hi), onRows, phi.ColRange(lo, hi)) })
 		simd.AddMul(x, onFactor, factor)
 		top = math.Sqrt(dot(x.Data, x.Data))
 	}

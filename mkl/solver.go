@@ -146,8 +146,15 @@ func (s *Solver) Forget() {
 
 // resolve makes both points solve the current subproblem.
 func (s *Solver) resolve() {
-	s.Iterate, _ = s.solve(s.Iterate.V, s.Iterate.S)
-	s.Average, _ = s.solve(s.Average.V, s.Average.S)
+	if s.Penalty.Trace {
+		s.Iterate, _ = s.solve(s.Iterate.V, s.Iterate.S)
+		s.Average, _ = s.solve(s.Average.V, s.Average.S)
+		return
+	}
+	// Stacked, the two share the passes over the metric, which are most of the cost.
+	n := s.size()
+	both, _ := s.solve(slices.Concat(s.Iterate.V, s.Average.V), slices.Concat(s.Iterate.S, s.Average.S))
+	s.Iterate, s.Average = Point{both.V[:n:n], both.S[:n:n]}, Point{both.V[n:], both.S[n:]}
 }
 
 // Idle reports the groups whose weights are zero, which a batch may skip.

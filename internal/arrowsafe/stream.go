@@ -59,7 +59,13 @@ func (s *sliceInput) take(n int64) ([]byte, error) {
 
 type readerInput struct{ r io.Reader }
 
-func (s readerInput) take(n int64) ([]byte, error) { return io.ReadAll(io.LimitReader(s.r, n)) }
+// take trusts a stated length only up to a point, and grows beyond it as bytes come.
+func (s readerInput) take(n int64) ([]byte, error) {
+	const trusted = 1 << 20
+	buffer := bytes.NewBuffer(make([]byte, 0, min(n, trusted)+bytes.MinRead))
+	_, err := buffer.ReadFrom(io.LimitReader(s.r, n))
+	return buffer.Bytes(), err
+}
 
 // IsStream reports whether data starts like the stream format, old or current.
 func IsStream(data []byte) bool {

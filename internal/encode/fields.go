@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/etastream/etastream/internal/simd"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
@@ -92,12 +93,21 @@ func (l *Layout) Read(b *table.Batch, extra int) (Rows, Faults, error) {
 
 // ReadInto is Read into rows of the batch's length, whose old values do not matter.
 func (l *Layout) ReadInto(rows Rows, b *table.Batch) (faults Faults, err error) {
+	columns, plain := make([]*table.Column, len(l.Fields)), make([][]float64, 0, len(l.Fields))
 	for f, field := range l.Fields {
-		column, err := Column(b, field.Name)
-		if err != nil {
+		if columns[f], err = Column(b, field.Name); err != nil {
 			return nil, err
 		}
-		if floats := column.Floats(); floats != nil && field.Kind == schemas.Number && copyInRange(rows, l.Slots[f], floats) {
+		if floats := columns[f].Floats(); floats != nil && field.Kind == schemas.Number {
+			plain = append(plain, floats)
+		}
+	}
+	if len(plain) == len(columns) && copyInRange(rows, 0, plain) {
+		return nil, nil
+	}
+	for f, column := range columns {
+		floats := column.Floats()
+		if floats != nil && l.Fields[f].Kind == schemas.Number && copyInRange(rows, l.Slots[f], [][]float64{floats}) {
 			continue
 		}
 		for i := range b.Rows {
@@ -120,13 +130,19 @@ func Column(b *table.Batch, name string) (*table.Column, error) {
 	return nil, fmt.Errorf("there is no column %q", name)
 }
 
-func copyInRange(rows Rows, slot int, floats []float64) bool {
-	for _, v := range floats {
-		if v > math.MaxFloat32 || v < -math.MaxFloat32 {
+// copyInRange fills neighbouring slots from columns of plain numbers, unless one is
+// out of range. It goes row by row, so that memory is written in order.
+func copyInRange(rows Rows, slot int, columns [][]float64) bool {
+	for _, column := range columns { // this also brings them into cache, in order
+		if small := simd.Dot64(column, column) < math.MaxFloat32; !small && CheckRange("", column...) != nil {
 			return false
 		}
-		rows.Values[slot] = v
-		slot += rows.Width
+	}
+	for i := range rows.Len() {
+		row := rows.Values[i*rows.Width+slot:][:len(columns)]
+		for c, column := range columns {
+			row[c] = column[i]
+		}
 	}
 	return true
 }

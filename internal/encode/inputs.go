@@ -13,8 +13,14 @@ const inputLimit = 1e9
 
 // Encoder turns rows into the vectors that dense kernels see.
 type Encoder struct {
-	inputs []schemas.Input
-	slots  []int
+	inputs         []schemas.Input
+	scaled, others []wire
+}
+
+// wire leads from a slot to an input.
+type wire struct {
+	slot, input   int
+	center, scale float64
 }
 
 // NewEncoder checks the inputs against the fields.
@@ -28,7 +34,12 @@ func NewEncoder(l *Layout, inputs []schemas.Input) (*Encoder, error) {
 		if !wellFormed(in) {
 			return nil, fmt.Errorf("input %d has an unknown or malformed encoding %q", i, in.Encoding)
 		}
-		e.slots = append(e.slots, l.Slots[in.Field]+in.Element)
+		w := wire{l.Slots[in.Field] + in.Element, i, in.Center, in.Scale}
+		if in.Encoding == schemas.Scaled {
+			e.scaled = append(e.scaled, w)
+		} else {
+			e.others = append(e.others, w)
+		}
 	}
 	return e, nil
 }
@@ -51,21 +62,16 @@ func (e *Encoder) Dim() int { return len(e.inputs) }
 // Encode writes Dim values to dst for each row. Scaling is done in float64, so a
 // column such as 1.7e9 + (0, 1, 2) keeps its differences.
 func (e *Encoder) Encode(dst []float32, rows Rows) {
-	n, dim := rows.Len(), len(e.inputs)
-	for k := range e.inputs {
-		in := &e.inputs[k]
-		from, to := e.slots[k], k
-		if in.Encoding == schemas.Scaled { // the common case, kept tight
-			center, scale := in.Center, in.Scale
-			for range n {
-				dst[to] = narrow((rows.Values[from] - center) * scale)
-				from, to = from+rows.Width, to+dim
-			}
-			continue
+	dim := len(e.inputs)
+	for i := range rows.Len() {
+		from, to := rows.Row(i), dst[i*dim:][:dim]
+		for _, s := range e.scaled {
+			to[s.input] = narrow((from[s.slot] - s.center) * s.scale)
 		}
-		for range n {
-			dst[to] = narrow(apply(in, rows.Values[from]))
-			from, to = from+rows.Width, to+dim
+	}
+	for _, o := range e.others { // input by input, which the branch predictor prefers
+		for i := range rows.Len() {
+			dst[i*dim+o.input] = narrow(apply(&e.inputs[o.input], rows.Values[i*rows.Width+o.slot]))
 		}
 	}
 }

@@ -51,14 +51,20 @@ func (r Rows) Pick(indices []int) Rows {
 	return picked
 }
 
-// Slot returns a copy of one slot of every row.
-func (r Rows) Slot(slot int) []float64 {
-	values := make([]float64, r.Len())
-	for i := range values {
-		values[i] = r.Values[i*r.Width+slot]
+// Slots returns a copy of slots lo to hi-1 of every row.
+func (r Rows) Slots(lo, hi int) Rows {
+	n, width := r.Len(), hi-lo
+	values := make([]float64, n*width)
+	for i := range n {
+		for k := range width {
+			values[i*width+k] = r.Values[i*r.Width+lo+k]
+		}
 	}
-	return values
+	return Rows{Width: width, Values: values}
 }
+
+// Slot returns a copy of one slot of every row.
+func (r Rows) Slot(slot int) []float64 { return r.Slots(slot, slot+1).Values }
 
 // Extend adds n rows of the given shape, whose values are arbitrary, and returns a
 // view of them.

@@ -53,7 +53,7 @@ func (l *Learner) Epoch() string {
 // RoundRows is the number of rows that all workers together take in a round.
 // Rounds lengthen as the model settles, which keeps their cost in proportion.
 func (l *Learner) RoundRows() int {
-	limit := float64(128 * maxBatch)
+	limit := float64(64 * maxBatch)
 	if l.cfg.MKL.HalfLife == 0 {
 		limit = 64 * maxWatchingBatch
 	}

@@ -111,7 +111,7 @@ func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
 	for first := out.Warmup; first < b.Rows; {
 		// Rows are read a stretch at a time, straight into the pending batch. A stretch
 		// is short enough to stay in cache, and never runs past a step.
-		const stretch = 256
+		const stretch = 1024
 		n := min(b.Rows-first, stretch, max(l.BatchRows()-l.Pending.Len(), 1))
 		if err := l.take(b.Slice(first, first+n), first, &out); err != nil {
 			return out, err
@@ -176,7 +176,7 @@ const (
 	minBatch = 256
 	// Larger batches spread the cost of a step. They also make the model slower to
 	// follow a change, so a learner that watches for one keeps them smaller.
-	maxBatch         = 8192
+	maxBatch         = 16384
 	maxWatchingBatch = 2048
 )
 
@@ -185,7 +185,7 @@ func (l *Learner) BatchRows() int {
 	if l.cfg.MKL.Batch > 0 {
 		return l.cfg.MKL.Batch
 	}
-	size := min(max(l.Age/64, minBatch), maxBatch)
+	size := min(max(l.Age/int64(32*l.effort()), minBatch), maxBatch)
 	if l.cfg.MKL.HalfLife == 0 {
 		size = min(size, maxWatchingBatch)
 	}

@@ -53,22 +53,23 @@ func (l *Learner) judge(rows encode.Rows, r result) []float32 {
 	if l.OnScores != nil {
 		l.OnScores(l.outputs(), scores)
 	}
-	l.book(published, rows, scores, l.Target.outputs())
-	l.book(constant, rows, l.Target.constant(), 0)
+	labels := rows.Slots(l.layout.Width, rows.Width)
+	l.book(published, labels, scores, l.Target.outputs())
+	l.book(constant, labels, l.Target.constant(), 0)
 	if r.uniform != nil {
-		l.book(uniform, rows, l.Target.unscale(r.uniform), l.Target.outputs())
+		l.book(uniform, labels, l.Target.unscale(r.uniform), l.Target.outputs())
 	}
-	l.Target.observe(rows, l.layout.Width)
+	l.Target.observe(labels)
 	l.Evidence.add(rows, r.losses)
 	return r.losses
 }
 
-// book counts one predictor's scores, which lie stride apart.
+// book counts one predictor's scores, which lie stride apart, against rows of labels.
 func (l *Learner) book(who int, rows encode.Rows, scores []float64, stride int) {
 	s, t, k := &l.Scoreboard, &l.Target, l.Target.outputs()
 	fresh := tally.WithRanks(len(s.Total[who].Ranks) / 2)
 	for i := range rows.Len() {
-		labels, scores := rows.Values[i*rows.Width+l.layout.Width:], scores[i*stride:][:k]
+		labels, scores := rows.Row(i), scores[i*stride:][:k]
 		if t.Classes != nil {
 			Grade(&fresh, len(t.Classes), int(labels[0]), scores, t.Loss == config.Logistic)
 			continue

@@ -146,10 +146,11 @@ func (t *target) standardize(rows encode.Rows, first int) {
 	}
 }
 
-func (t *target) observe(rows encode.Rows, first int) {
+// observe counts rows that hold only labels and a weight.
+func (t *target) observe(rows encode.Rows) {
 	var weight float64
 	for i := range rows.Len() {
-		slots := rows.Row(i)[first:]
+		slots := rows.Row(i)
 		if t.Classes != nil {
 			t.Sums[int(slots[0])]++
 		} else {

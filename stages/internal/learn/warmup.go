@@ -188,7 +188,7 @@ func (l *Learner) start(rows encode.Rows) (err error) {
 		l.kept.Append(rows)
 	}
 	l.Scoreboard = newScoreboard(&l.Target)
-	l.Target.observe(rows, l.layout.Width)
+	l.Target.observe(rows.Slots(l.layout.Width, rows.Width))
 	l.Review = review{Interval: int64(rows.Len()), Due: l.Rows + int64(rows.Len()), Tried: rows.Len()}
 	l.Age = int64(rows.Len())
 	if l.Champion, err = l.newTeam(rows); err != nil {

@@ -1,0 +1,78 @@
+package design
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/etastream/etastream/schemas"
+)
+
+const clipAt = 5.0 // deviations
+
+// knotQuantiles are evenly spaced, with more in the tails.
+var knotQuantiles = func() []float64 {
+	q := []float64{0, 0.002, 0.005, 0.015, 0.985, 0.995, 0.998, 1}
+	for i := 1; i < 24; i++ {
+		q = append(q, float64(i)/24)
+	}
+	slices.Sort(q)
+	return q
+}()
+
+// curve encodes a number by its clipped standard score, which keeps its shape. As
+// far as the column is skewed or heavy-tailed it adds the rank, which resolves the
+// crowded parts.
+func curve(values []float64) schemas.Input {
+	if constant(values) {
+		return standardized(values)
+	}
+	slices.Sort(values)
+	n := len(values)
+	at := func(q float64) float64 { return values[int(math.Round(q*float64(n-1)))] }
+	lo, hi := at(0.005), at(0.995)
+	if lo == hi {
+		lo, hi = at(0), at(1)
+	}
+	scores := make([]float64, n)
+	for i, v := range values {
+		scores[i] = max(lo, min(hi, v))
+	}
+	standard := standardized(scores)
+	if standard.Scale == 0 {
+		return standard
+	}
+	var skew, kurtosis float64
+	for _, v := range scores {
+		z := (v - standard.Center) * standard.Scale
+		skew, kurtosis = skew+z*z*z/float64(n), kurtosis+z*z*z*z/float64(n)
+	}
+	blend := min(1, max(0, math.Abs(skew)-0.2)+max(0, kurtosis-3.5)/2)
+	encode := func(x float64) float64 {
+		first, _ := slices.BinarySearch(values, x)
+		after, _ := slices.BinarySearch(values, math.Nextafter(x, math.Inf(1)))
+		rank := float64(first+after)/float64(2*n) - 0.5
+		return max(-clipAt, min(clipAt, (x-standard.Center)*standard.Scale)) + blend*rank*math.Sqrt(12)
+	}
+
+	// Knots at the clipping points carry the curve beyond the sample's own range.
+	in := schemas.Input{Encoding: schemas.Curve}
+	in.X = []float64{standard.Center - clipAt/standard.Scale, standard.Center + clipAt/standard.Scale}
+	for _, q := range knotQuantiles {
+		in.X = append(in.X, at(q))
+	}
+	slices.Sort(in.X)
+	in.X = slices.Compact(in.X)
+	for i, v := range values {
+		if scores[i] = scores[max(i-1, 0)]; i == 0 || v != values[i-1] {
+			scores[i] = encode(v)
+		}
+	}
+	mean, deviation := stat.PopMeanStdDev(scores, nil)
+	deviation = max(deviation, (scores[n-1]-mean)/clipAt, (mean-scores[0])/clipAt, 1e-9)
+	for _, x := range in.X {
+		in.Y = append(in.Y, float64(float32((encode(x)-mean)/deviation)))
+	}
+	return in
+}
