@@ -18,6 +18,8 @@ import (
 // delegation is what a delegate gathers besides its solvers' states.
 type delegation struct {
 	share  float64
+	batch  int
+	stride int       // of the rows that go to the window: about a segment a round, from all workers
 	losses []float32 // the published model's
 	work   work
 }
@@ -60,14 +62,19 @@ func (l *Learner) RoundRows() int {
 	if h := l.Champion.leader().HalfLife; h > 0 {
 		limit = min(limit, max(h/2, 16*minBatch))
 	}
-	return int(min(float64(l.Age/8), limit))
+	return int(min(float64(l.Age/4), limit))
 }
 
 // Delegate returns a learner for a worker that expects the given share of a round.
 func (l *Learner) Delegate(share float64) *Learner {
+	// Many steps on keyed partitions would pull each copy towards its own rows, so
+	// a long round has larger steps and not more of them.
+	const steps, largest = 3, 4 * maxBatch
+	batch := min(max(l.BatchRows(), int(share*float64(l.RoundRows()))/steps+1), largest)
 	d := l.clone()
-	d.delegation, d.log = &delegation{share: share}, slog.New(slog.DiscardHandler)
-	d.Rejected, d.Pending, d.Evidence, d.Review = map[encode.Reason]int64{}, encode.Rows{}, Evidence{}, review{}
+	d.delegation, d.log = &delegation{share: share, batch: batch, stride: 1 + l.RoundRows()/segmentRows}, slog.New(slog.DiscardHandler)
+	d.Rejected, d.Evidence, d.Review = map[encode.Reason]int64{}, Evidence{}, review{}
+	d.Pending = l.Window.Tail.Empty(d.BatchRows())
 	d.Scoreboard = newScoreboard(&d.Target)
 	d.delegation.work = work{Rows: -l.Rows, Target: l.Target.clone()}
 	for _, t := range d.teams() {
@@ -80,9 +87,9 @@ func (l *Learner) Delegate(share float64) *Learner {
 }
 
 // record keeps what the learner will need of rows that a delegate has trained on.
-func (d *delegation) record(rows encode.Rows, losses []float32, stride int) {
+func (d *delegation) record(rows encode.Rows, losses []float32) {
 	d.losses = append(d.losses, losses...)
-	for i := 0; i < rows.Len(); i += stride {
+	for i := 0; i < rows.Len(); i += d.stride {
 		d.work.Window.Append(rows.Slice(i, i+1))
 	}
 }
@@ -99,7 +106,6 @@ func (l *Learner) Work() ([]byte, error) {
 	for block := range slices.Chunk(l.delegation.losses, blockRows) {
 		w.Blocks = append(w.Blocks, sum(block)/float64(len(block)))
 	}
-	w.Window = w.Window.Last(int(l.delegation.share*float64(l.Window.Capacity)) + 1)
 	w.Evidence.add(l.Evidence.Rows.Last(int(l.delegation.share*evidenceRows)+1), l.Evidence.Losses)
 	w.Rejected, w.Scoreboard, w.Review, w.Teams = l.Rejected, l.Scoreboard, l.Review, l.teams()
 	return cbor.Marshal(w)

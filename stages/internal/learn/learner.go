@@ -185,6 +185,9 @@ func (l *Learner) BatchRows() int {
 	if l.cfg.MKL.Batch > 0 {
 		return l.cfg.MKL.Batch
 	}
+	if l.delegation != nil {
+		return l.delegation.batch
+	}
 	size := min(max(l.Age/int64(32*l.effort()), minBatch), maxBatch)
 	if l.cfg.MKL.HalfLife == 0 {
 		size = min(size, maxWatchingBatch)
@@ -212,7 +215,7 @@ func (l *Learner) step() {
 func (l *Learner) learn(rows encode.Rows) []float32 {
 	losses := l.judge(rows, l.train(l.Champion, rows))
 	if l.delegation != nil {
-		l.delegation.record(rows, losses, l.windowStride())
+		l.delegation.record(rows, losses)
 	} else {
 		l.Window.add(rows, l.windowStride())
 	}
