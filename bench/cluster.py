@@ -33,7 +33,8 @@ def broker() -> str:
     options = ["--port", port, "--controller-port", _free_port(), "--dir", str(scratch() / "kafka")]
     # Stock Kafka's wait for more members, so that workers started together begin together.
     options += ["--set", "group.initial.rebalance.delay.ms=3000"]
-    process = subprocess.Popen([str(ROOT / "scripts" / "kafka"), *options], stdout=subprocess.DEVNULL)
+    with (scratch() / "kafka.log").open("w") as log:
+        process = subprocess.Popen([str(ROOT / "scripts" / "kafka"), *options], stdout=log, stderr=log)
     atexit.register(process.wait)
     atexit.register(process.kill)
     return f"127.0.0.1:{port}"

@@ -122,10 +122,9 @@ def reference() -> None:
 def cores() -> None:
     """On one core and on two, from a file."""
     config = write_config("reference", reference_config())
-    runs = {
-        n: median((pipeline("fit", reference_file(ROWS), "-c", config, cores=n) for _ in range(REPEATS)), "seconds")
-        for n in (1, 2)
-    }
+    # In turns, so that a machine whose speed varies treats both alike.
+    turns = [[pipeline("fit", reference_file(ROWS), "-c", config, cores=n) for n in (1, 2)] for _ in range(7)]
+    runs = {n: median((turn[n - 1] for turn in turns), "seconds") for n in (1, 2)}
     rows = [(n, ROWS / run.seconds, runs[1].seconds / run.seconds) for n, run in runs.items()]
     table("Cores", ["cores", "rows per second", "speed-up"], rows)
 
@@ -158,6 +157,21 @@ def auto() -> None:
     table("Everything on auto, in steady state", ["rows per second", "rows per CPU-second"], [(1 / wall, 1 / cpu)])
 
 
+def idle() -> None:
+    """With a kernel on each column, of which the penalty leaves few active."""
+    kernels = [{"type": "gaussian", "columns": [f"x{j}"], "approx": "rff"} for j in range(workload.COLUMNS)]
+
+    def row(norm: object) -> tuple[object, ...]:
+        settings = {"lambda": 0.01, "half_life": "none", "norm": norm}
+        config = write_config("idle", {"data": {"label": "y"}, "kernels": kernels, "mkl": settings})
+        model = harness.scratch() / "idle.model"
+        pipeline("fit", reference_file(1_000_000), "-c", config, "-o", model)
+        active = sum(eta > 0 for eta in harness.inspect("--model", model)["eta"].values())
+        return active, 1e9 * steady(config, 1_000_000, ROWS)[1]
+
+    table("Kernels at η = 0", [f"active kernels of {len(kernels)}", "CPU ns per row"], map(row, ["inf", 1]))
+
+
 def scoring() -> None:
     """Package model on one core."""
     ours, peer = go_benchmark("./model", "PredictBatch", "rows/s"), scikit_learn()[1]
@@ -166,4 +180,4 @@ def scoring() -> None:
 
 
 if __name__ == "__main__":
-    harness.main(__doc__, reference, cores, memory, features, auto, scoring)
+    harness.main(__doc__, reference, cores, memory, features, auto, idle, scoring)

@@ -79,3 +79,11 @@ func TestReferenceHasEveryKeyAndDefault(t *testing.T) {
 		}
 	}
 }
+
+func TestKeysAreAsListed(t *testing.T) {
+	var paths []string
+	for _, k := range append(jobKeys(&Config{}), kernelKeys("kernels[].", &Kernel{})...) {
+		paths = append(paths, k.path)
+	}
+	testenv.Listing(t, "config.txt", paths)
+}

@@ -127,11 +127,14 @@ func TestMetrics(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	var names []string
 	for _, match := range regexp.MustCompile(`# TYPE etastream_(\w+)`).FindAllStringSubmatch(r.body, -1) {
+		names = append(names, prefix+match[1])
 		if !strings.Contains(string(doc), "| `"+match[1]+"` |") {
 			t.Errorf("docs/monitoring.md lacks %s", match[1])
 		}
 	}
+	testenv.Listing(t, "metrics.txt", names)
 }
 
 func TestStartNamesWhatIsWrong(t *testing.T) {

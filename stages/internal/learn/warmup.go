@@ -162,7 +162,8 @@ func (l *Learner) endWarmup(force bool) error {
 			continue
 		}
 		l.Rows--
-		if l.count(faults[0]); l.OnLateFault != nil {
+		l.Rejected[faults[0].Reason]++
+		if l.OnLateFault != nil {
 			l.OnLateFault(raw.Place, faults[0])
 		}
 	}
