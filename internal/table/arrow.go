@@ -65,6 +65,9 @@ func decodePlain(plain []arrowsafe.PlainColumn, o Options) ([]*Batch, bool) {
 	}
 	used := make([]arrowsafe.PlainColumn, 0, len(plain))
 	for _, c := range plain {
+		if !utf8.ValidString(c.Name) {
+			return nil, false
+		}
 		if o.usesArrow(c.Name) {
 			used = append(used, c)
 		}

@@ -43,7 +43,15 @@ func checkDecoded(t *testing.T, b *Batch) {
 	}
 	if data, err := EncodeArrow(b); err == nil {
 		again, err := DecodeArrow(data, Options{})
-		expect(t, dump(b), again, err)
+		expectSame(t, dump(b), again, err)
+	}
+}
+
+// expectSame is expect for a dump, which may start like a wanted error.
+func expectSame(t *testing.T, want string, got []*Batch, err error) {
+	t.Helper()
+	if err != nil || dump(got...) != want {
+		t.Fatalf("got %s and error %v, want %s", dump(got...), err, want)
 	}
 }
 
@@ -56,7 +64,7 @@ func FuzzArrow(f *testing.F) {
 		}
 		if err == nil && arrowsafe.Plain(data) != nil {
 			slow, err := decodeRecords(data, Options{})
-			expect(t, dump(batches...), slow, err)
+			expectSame(t, dump(batches...), slow, err)
 		}
 	})
 }
