@@ -229,7 +229,9 @@ func seconds(name string, c table.Cell) (float64, *Fault) {
 	if c.Kind == table.String {
 		v, ok = table.ParseTime(c.Str)
 	}
-	if !ok {
+	if !ok && table.IsAmbiguousDate(c.Str) {
+		return math.NaN(), &Fault{WrongType, name, fmt.Sprintf("%q could have the day or the month first: set data.date_order", c.Str)}
+	} else if !ok {
 		return math.NaN(), wrongType(name, c, "a date or time")
 	}
 	return v, nil

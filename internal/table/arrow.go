@@ -48,6 +48,7 @@ func decodeRecords(data []byte, o Options) ([]*Batch, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.settleDates(batches...)
 	return batches, nil
 }
 

@@ -34,6 +34,7 @@ func DecodeJSON(data []byte, o Options) ([]*Batch, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.settleDates(b)
 	return []*Batch{b}, nil
 }
 

@@ -12,8 +12,8 @@ type Options struct {
 	Text []string
 	// Decimal is the decimal mark of CSV numbers: ".", "," or "" to detect it.
 	Decimal string
-	// DateOrder is the order of CSV dates such as 01/02/2024: "dmy", "mdy" or
-	// "" to detect it.
+	// DateOrder is the order of dates such as 01/02/2024: "dmy", "mdy" or "",
+	// with which it is detected in CSV and such strings are left alone elsewhere.
 	DateOrder string
 }
 

@@ -3,6 +3,7 @@ package table
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +23,36 @@ func ParseTime(s string) (float64, bool) {
 		return dmy, true
 	}
 	return 0, false
+}
+
+// IsAmbiguousDate reports whether s is one date with the day first and another with
+// the month first.
+func IsAmbiguousDate(s string) bool {
+	dmy, mdy := parseDate(strings.TrimSpace(s))
+	return dmy < mdy || dmy > mdy
+}
+
+// settleDates applies DateOrder to the ambiguous dates among the strings of JSON
+// and Arrow batches. Others are left for ParseTime.
+func (o Options) settleDates(batches ...*Batch) {
+	for _, b := range batches {
+		for c := 0; o.DateOrder != "" && c < len(b.Columns); c++ {
+			column := &b.Columns[c]
+			if slices.ContainsFunc(o.Text, func(name string) bool { return fold(name) == fold(column.Name) }) {
+				continue
+			}
+			for i, cell := range column.cells {
+				if cell.Kind != String || !IsAmbiguousDate(cell.Str) {
+					continue
+				}
+				seconds, mdy := parseDate(strings.TrimSpace(cell.Str))
+				if o.DateOrder == "mdy" {
+					seconds = mdy
+				}
+				column.cells[i] = Cell{Kind: Time, Num: seconds}
+			}
+		}
+	}
 }
 
 const clockPattern = `(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:[ \x{a0}\x{202f}]?([AaPp])\.?[Mm]\.?)?`

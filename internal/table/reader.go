@@ -34,17 +34,18 @@ func batchIsFull(rows, columns, size int) bool {
 
 // Reader reads a file or pipe in batches, in bounded memory.
 type Reader struct {
-	name  string
-	next  func() (*Batch, error)
-	notes notes
-	err   error
+	name    string
+	options Options
+	next    func() (*Batch, error)
+	notes   notes
+	err     error
 }
 
 // NewReader tells CSV, JSON Lines and Arrow apart by content. The name is used
 // only in errors. An Arrow file, whose index is at its end, is first copied to
 // a temporary file unless r can seek.
 func NewReader(r io.Reader, name string, o Options) (*Reader, error) {
-	reader := &Reader{name: name}
+	reader := &Reader{name: name, options: o}
 	err := o.check()
 	if err == nil {
 		err = reader.open(r, o)
@@ -64,6 +65,7 @@ func (r *Reader) Next() (*Batch, error) {
 	b, err := r.next()
 	switch {
 	case err == nil:
+		r.options.settleDates(b)
 		return b, nil
 	case errors.Is(err, io.EOF):
 		r.err = io.EOF

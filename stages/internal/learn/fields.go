@@ -53,7 +53,7 @@ func (c *census) addString(s string) {
 		} else if len(s) > 1 && s[0] == '0' && s[1] != '.' {
 			c.padded++
 		}
-	} else if _, ok := table.ParseTime(s); ok {
+	} else if _, ok := table.ParseTime(s); ok || table.IsAmbiguousDate(s) {
 		c.times++
 	}
 	c.words += len(strings.Fields(s))

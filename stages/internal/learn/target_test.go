@@ -1,11 +1,13 @@
 package learn
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"slices"
 	"testing"
 
+	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -82,4 +84,19 @@ func TestAClassFirstSeenAfterTheWarmUp(t *testing.T) {
 
 	listed := newLearner(perColumn + "data: {warmup: 1000, classes: [0, 1]}").fed(b)
 	within(t, "rows of the unlisted class", float64(listed.Counts().Rejected[UnknownClass]), 1400, 1700)
+}
+
+func TestAmbiguousDatesAreNeverCategories(t *testing.T) {
+	var text []byte
+	for day := 1; day <= 28; day++ {
+		text = fmt.Appendf(text, "{\"on\": \"%02d/03/2024\", \"y\": %d}\n", day, day)
+	}
+	for order, wantRows := range map[string]int64{"": 17, "dmy": 28} {
+		l := newLearner("kernels: [{type: linear}]")
+		l.cfg.Data.DateOrder = order
+		reader := must(table.NewReader(bytes.NewReader(text), "dates", ReadOptions(l.cfg)))
+		if p := l.fed(must(reader.Next())).model(); p.Basis.Fields[0].Kind != schemas.Time || p.Update.Rows != wantRows {
+			t.Errorf("order %q: read as %s, with %d rows", order, p.Basis.Fields[0].Kind, p.Update.Rows)
+		}
+	}
 }

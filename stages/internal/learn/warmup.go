@@ -225,6 +225,10 @@ func (l *Learner) announce() {
 		attrs = append(attrs, "task", config.Classification, "negative", classes[0], "positive", classes[1])
 	default:
 		attrs = append(attrs, "task", config.Classification, "classes", len(classes))
+		asked := l.cfg.Data.Task != config.Auto || l.cfg.Data.Classes != nil || l.cfg.MKL.Loss != config.Auto
+		if _, numeral := table.ParseNumber(classes[0]); numeral && !asked && len(classes) > 2 {
+			l.log.Warn("the label's numbers come as strings and are taken as classes; to predict their value, set data.task to regression")
+		}
 	}
 	l.log.Info("warm-up done", attrs...)
 }
