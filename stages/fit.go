@@ -133,7 +133,10 @@ func (o *labelOrder) observe(labels *table.Column, rows int) {
 	}
 }
 
-func (o *labelOrder) sorted() bool { return !o.mixed && o.runs > 0 && o.rows >= 20 }
+func (o *labelOrder) sorted() bool {
+	// Strings that are nearly all different never come back, in any order.
+	return !o.mixed && o.runs > 0 && o.rows >= max(20, 4*len(o.passed))
+}
 
 // CountRows reads through a file to count its rows.
 func CountRows(ctx context.Context, cfg *config.Config, file File) (rows int, err error) {

@@ -88,7 +88,7 @@ func (w *scoreWorker) skipLost(outside *kafka.OutOfRangeError) (next int64, err 
 // which all is acknowledged.
 func (w *scoreWorker) score(ctx context.Context, got kafka.Fetched) (next int64, err error) {
 	if live := w.monitor.Live(); live != w.model {
-		if w.scorer, err = scoring.New(live, w.cfg.Score.Format == config.JSON, w.cfg.Score.Keep); err != nil {
+		if w.scorer, err = scoring.New(live, w.cfg.Score.Format == config.JSON, w.cfg.Score.Keep, spelling(w.cfg)); err != nil {
 			return 0, err
 		}
 		w.model = live

@@ -24,13 +24,14 @@ type Scorer struct {
 
 // New returns a scorer of JSON or else Arrow messages, whose answers repeat the
 // columns named in keep.
-func New(p *predictor.Predictor, json bool, keep []string) (*Scorer, error) {
+func New(p *predictor.Predictor, json bool, keep []string, o table.Options) (*Scorer, error) {
 	for _, c := range (Answer{Model: p, Errors: []string{}}).Columns() {
 		if slices.Contains(keep, c.Name) {
 			return nil, fmt.Errorf("score.keep names %q, which is also a column of the output", c.Name)
 		}
 	}
-	return &Scorer{p, json, keep, p.Options(table.Options{}, keep...)}, nil
+	o.Text = keep // so that a date order leaves kept strings as they are
+	return &Scorer{p, json, keep, p.Options(o, keep...)}, nil
 }
 
 // Result is the answer to one message.

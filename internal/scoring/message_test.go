@@ -26,7 +26,7 @@ func scorer(t *testing.T, json bool, classes []string, keep ...string) *Scorer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := New(p, json, keep)
+	s, err := New(p, json, keep, table.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -187,7 +187,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("got %v and %d parts, want %q", err, len(r.Parts), c.want)
 		}
 	}
-	if _, err := New(scorer(t, true, nil).model, true, []string{"error"}); err == nil {
+	if _, err := New(scorer(t, true, nil).model, true, []string{"error"}, table.Options{}); err == nil {
 		t.Error("a kept column may have the name of an output column")
 	}
 }

@@ -20,7 +20,8 @@ type Snapshot struct {
 	learner *Learner
 }
 
-// gapRows is the most window rows on which a snapshot measures the gap.
+// gapRows is the most window rows on which a snapshot measures the gap. Rows from
+// before a drift are left out.
 const gapRows = 16384
 
 // Snapshot applies the waiting rows to a copy of the learner, so the learner goes
@@ -33,7 +34,7 @@ func (l *Learner) Snapshot() (*Snapshot, error) {
 	}
 	s := c.Champion.leader().solver
 	s.Polish()
-	rows := c.Window.newest(gapRows)
+	rows := c.Window.newest(int(min(max(c.Age, minBatch), gapRows)))
 	return c.snapshot(s, mkl.Certify(c.wholeBatch(rows), s), rows.Len()), nil
 }
 
