@@ -13,6 +13,7 @@ import (
 
 	"github.com/etastream/etastream/internal/assemble/assembletest"
 	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/table"
 )
 
 // scorer has version 7 of f(x) = 2x.
