@@ -70,11 +70,11 @@ def abrupt() -> None:
         before, *after = (
             rmse(predicted[end - SPAN : end], y[end - SPAN : end]) for end in range(CHANGE, len(y) + 1, 10_000)
         )
-        singles = sorted((k for k in model["eta"] if k[0] == "x"), key=model["eta"].get, reverse=True)
-        eta = ", ".join(f"{k} {model['eta'][k]:.2f}" for k in singles[:2])
+        top = max(model["eta"], key=model["eta"].get)
+        eta = f"{top} ({model['eta'][top]:.2f})"
         return name, before, *after, after[-1] / before, eta
 
-    header = [f"at row {CHANGE:,}", "before", "10,000 later", "20,000", "30,000", "ratio", "top single-column η"]
+    header = [f"at row {CHANGE:,}", "before", "10,000 later", "20,000", "30,000", "ratio", "top kernel (η)"]
     table(
         f"RMSE over {SPAN:,} rows (noise {NOISE})",
         header,

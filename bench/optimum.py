@@ -18,7 +18,7 @@ from workload import LAMBDA, Array
 
 ROWS = 100_000
 GOAL = 1e-3
-PATIENCE = 120  # seconds for one try, after which no tighter one is made
+PATIENCE = 45  # seconds for one try, after which no tighter one is made
 
 Solver = Callable[[Array, Array, list[int], float, float], Array]
 

@@ -22,7 +22,7 @@ const (
 	normalizeRows   = 4096
 )
 
-// Auto chooses a bank: a linear kernel and three plain ones on all columns, four
+// Auto chooses a bank: a linear kernel and three plain ones on all columns, five
 // with learned metrics, one on each column, and a hashed one for each text and
 // each category with many levels.
 func Auto(s Sample) (*schemas.Basis, error) {

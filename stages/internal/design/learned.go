@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/simd"
 )
 
@@ -17,7 +18,7 @@ import (
 const (
 	metricRounds     = 4
 	quickRows        = 12288 // the most that a quick model is fitted on
-	learnedFeatures  = 3*learnedLandmarks + plainLandmarks
+	learnedFeatures  = 3*learnedLandmarks + 3*plainLandmarks/2
 	learnedLandmarks = 1024
 	landmarkPool     = 16384 // the most rows that landmarks are chosen from
 	maxMixed         = 64    // the most inputs that the full metric mixes
@@ -57,12 +58,14 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 		return spread(x, fit.difficulty(x, view(b.Targets, rows, nil, nil)), learnedLandmarks)
 	}
 	shared := landmarks(mixed, mixedFit)
-	broad := head(shared, plainLandmarks*len(mixed.projection)/len(mixed.columns))
+	first := func(n int) []float32 { return head(shared, n*len(mixed.projection)/len(mixed.columns)) }
+	quadratic := approx.Kernel{Type: approx.Polynomial, Degree: 2} // follows interactions out to where rows are rare
 	return []plan{
 		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), landmarks(scaled, scaledFit))},
 		{"mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(rough(mixedFit.bandwidth), shared)},
 		{"smooth mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(0.3*mixedFit.bandwidth), shared)},
-		{"wide mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(mixedFit.bandwidth), broad)},
+		{"wide mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(mixedFit.bandwidth), first(plainLandmarks))},
+		{"quadratic mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(quadratic, first(plainLandmarks/2))},
 	}
 }
 

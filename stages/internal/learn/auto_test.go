@@ -43,7 +43,7 @@ func TestAutoReadsTextTimesAndManyLevels(t *testing.T) {
 			shop = 1000
 		}
 		y := float64(shop%2+word) + math.Cos(float64(hour)*math.Pi/12)
-		return fmt.Sprintf(`{"shop": "s%d", "at": "2024-05-%02d %02d:00:00", "note": "it was %s said %c%c", "y": %g}`,
+		return fmt.Sprintf(`{"shop": "s%d", "when": "2024-05-%02d %02d:00:00", "note": "it was %s said %c%c", "y": %g}`,
 			shop, 1+i%28, hour, []string{"awful", "GREAT"}[word], 'a'+random.IntN(26), 'a'+random.IntN(26), y)
 	})
 	l := newLearner("mkl: {half_life: none}").fed(b.Slice(0, 900))
@@ -51,7 +51,7 @@ func TestAutoReadsTextTimesAndManyLevels(t *testing.T) {
 		t.Fatal(err)
 	}
 	within(t, "RMSE", l.rmse(b.Slice(900, 1100)), 0, 0.25)
-	for _, name := range []string{": at", "note (words)", "shop (all levels)"} {
+	for _, name := range []string{"when", "note (words)", "shop (all levels)"} {
 		within(t, "η of the kernels named "+name, l.etaOf(name), 0.05, 1)
 	}
 }
