@@ -54,7 +54,8 @@ def scikit_learn() -> tuple[float, float, float]:
         start = time.process_time()
         features = peers.reference_features(x)
         learners = [
-            SGDRegressor(alpha=workload.LAMBDA / 10, learning_rate="constant", eta0=e) for e in (0.01, 0.03, 0.1)
+            SGDRegressor(alpha=workload.LAMBDA, learning_rate="constant", eta0=e, random_state=0)
+            for e in (0.01, 0.03, 0.1)
         ]
         own = [0.0] * len(learners)
         for rows in peers.chunks(PEER_ROWS):

@@ -6,6 +6,8 @@ import (
 	"io"
 	"log/slog"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/etastream/etastream/internal/table"
 )
 
@@ -30,10 +32,21 @@ func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
-	batches, done := make(chan *table.Batch, 8), make(chan error, 1)
+	batches, done := make(chan *table.Batch, 256), make(chan error, 1)
+	memory := semaphore.NewWeighted(queueBytes)
 	go func() {
 		defer close(batches)
-		done <- f.decode(ctx, in, o, log, batches)
+		done <- f.decode(in, o, log, func(b *table.Batch) error {
+			if err := memory.Acquire(ctx, min(batchBytes(b), queueBytes)); err != nil {
+				return err
+			}
+			select {
+			case batches <- b:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
 	}()
 	for {
 		select {
@@ -43,6 +56,7 @@ func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit
 			if !ok {
 				return <-done
 			}
+			memory.Release(min(batchBytes(b), queueBytes))
 			if err := visit(b); errors.Is(err, errEnough) {
 				return nil
 			} else if err != nil {
@@ -53,7 +67,7 @@ func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit
 	}
 }
 
-func (f File) decode(ctx context.Context, in io.Reader, o table.Options, log *slog.Logger, out chan<- *table.Batch) error {
+func (f File) decode(in io.Reader, o table.Options, log *slog.Logger, send func(*table.Batch) error) error {
 	reader, err := table.NewReader(in, f.Name, o)
 	if err != nil {
 		return err
@@ -69,10 +83,8 @@ func (f File) decode(ctx context.Context, in io.Reader, o table.Options, log *sl
 		} else if err != nil {
 			return err
 		}
-		select {
-		case out <- b:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := send(b); err != nil {
+			return err
 		}
 	}
 }
