@@ -114,7 +114,7 @@ func (d *dataset) solver(t *testing.T, lambda float64, state *State) *Solver {
 func (d *dataset) stream(s *Solver, from, to int) {
 	for step := from; step < to; step++ {
 		lo := step % max(d.phi.Rows/testBatch, 1) * testBatch
-		Step(d.batch(lo, min(lo+testBatch, d.phi.Rows)), []*Solver{s}, false)
+		Step(d.batch(lo, min(lo+testBatch, d.phi.Rows)), []*Solver{s}, nil)
 	}
 }
 

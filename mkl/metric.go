@@ -62,19 +62,13 @@ func sketch(phi simd.Matrix, rank int) simd.Matrix {
 	for range 2 {
 		orthonormalize(factor)
 		columns := factor.Transposed()
-		inParts(phi.Rows, func(lo, hi int) { simd.Mul(image.RowRange(lo, hi), phi.RowRange(lo, hi), columns) })
+		parallel.Ranges(phi.Rows, func(lo, hi int) { simd.Mul(image.RowRange(lo, hi), phi.RowRange(lo, hi), columns) })
 		q := image.Transposed()
 		orthonormalize(q)
-		inParts(phi.Cols, func(lo, hi int) { simd.Mul(factor.ColRange(lo, hi), q, phi.ColRange(lo, hi)) })
+		parallel.Ranges(phi.Cols, func(lo, hi int) { simd.Mul(factor.ColRange(lo, hi), q, phi.ColRange(lo, hi)) })
 	}
 	scale(factor.Data, 1/math.Sqrt(float64(phi.Rows)))
 	return factor
-}
-
-// inParts cuts a range into a fixed number of parts, for all cores to work on.
-func inParts(n int, do func(lo, hi int)) {
-	const parts = 4
-	parallel.For(parts, func(i int) { do(i*n/parts, (i+1)*n/parts) })
 }
 
 func measureTail(phi, factor simd.Matrix) Tail {
@@ -94,11 +88,11 @@ func measureTail(phi, factor simd.Matrix) Tail {
 	for range 8 {
 		orthonormalize(x)
 		onRows, onFactor := simd.New(1, phi.Rows), simd.New(1, factor.Rows)
-		inParts(phi.Rows, func(lo, hi int) { simd.AddMulT(onRows.ColRange(lo, hi), x, phi.RowRange(lo, hi)) })
+		parallel.Ranges(phi.Rows, func(lo, hi int) { simd.AddMulT(onRows.ColRange(lo, hi), x, phi.RowRange(lo, hi)) })
 		simd.AddMulT(onFactor, x, factor)
 		scale(onRows.Data, 1/n)
 		scale(onFactor.Data, -1)
-		inParts(phi.Cols, func(lo, hi int) { simd.Mul(x.ColRange(lo, hi), onRows, phi.ColRange(lo, hi)) })
+		parallel.Ranges(phi.Cols, func(lo, hi int) { simd.Mul(x.ColRange(lo, hi), onRows, phi.ColRange(lo, hi)) })
 		simd.AddMul(x, onFactor, factor)
 		top = math.Sqrt(dot(x.Data, x.Data))
 	}
@@ -138,11 +132,18 @@ func orthonormalize(m simd.Matrix) {
 		mid := (lo + hi) / 2
 		recurse(lo, mid)
 		done, rest := m.RowRange(lo, mid), m.RowRange(mid, hi)
-		for range 2 {
-			overlap := simd.New(rest.Rows, done.Rows)
-			simd.AddMulT(overlap, rest, done)
-			scale(overlap.Data, -1)
-			simd.AddMul(rest, overlap, done)
+		project := func(lo, hi int) {
+			for range 2 {
+				overlap := simd.New(hi-lo, done.Rows)
+				simd.AddMulT(overlap, rest.RowRange(lo, hi), done)
+				scale(overlap.Data, -1)
+				simd.AddMul(rest.RowRange(lo, hi), overlap, done)
+			}
+		}
+		if half := rest.Rows / 2; half < 8 {
+			project(0, rest.Rows)
+		} else {
+			parallel.Do(func() { project(0, half) }, func() { project(half, rest.Rows) })
 		}
 		recurse(mid, hi)
 	}
@@ -186,11 +187,12 @@ func (m *Metric) weightedGram(starts []int, c []float32) simd.Matrix {
 		return sum
 	}
 	m.once.Do(func() {
-		for j := range groups {
-			block, gram := factor.ColRange(starts[j], starts[j+1]), simd.New(m.Rank, m.Rank)
-			simd.AddMulT(gram, block, block)
-			m.grams = append(m.grams, gram)
-		}
+		m.grams = make([]simd.Matrix, groups)
+		parallel.For(groups, func(j int) {
+			block := factor.ColRange(starts[j], starts[j+1])
+			m.grams[j] = simd.New(m.Rank, m.Rank)
+			simd.AddMulT(m.grams[j], block, block)
+		})
 	})
 	for j, gram := range m.grams {
 		simd.Axpy(sum.Data, c[j], gram.Data)

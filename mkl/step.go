@@ -11,28 +11,36 @@ import (
 // Step trains solvers on one batch, in one pass over its features. They must have
 // the same groups, outputs and loss. A step that would not be finite is skipped.
 //
-// With score set, it returns the scores that each solver's average gave the rows
-// before the step, by row, then solver, then output.
-func Step(b Batch, solvers []*Solver, score bool) []float32 {
+// A judge, if given, gets the scores that each solver's average gave the rows before
+// the step, by row, then solver, then output. It runs while the solvers move, and
+// must leave them alone.
+func Step(b Batch, solvers []*Solver, judge func(scores []float32)) {
 	var sets [][]float32
 	for _, s := range solvers {
 		sets = append(sets, s.Iterate.V)
 	}
-	for i := 0; score && i < len(solvers); i++ {
+	for i := 0; judge != nil && i < len(solvers); i++ {
 		sets = append(sets, solvers[i].Average.V)
 	}
 	drawn := b.draw(solvers[0].layout, nil, sets, len(solvers), nil)
-	advance(drawn, solvers, false)
-	parallel.For(len(solvers), func(i int) { solvers[i].absorb(b.Rows) })
-	if !score {
-		return nil
+	move := func() {
+		advance(drawn, solvers, false)
+		parallel.For(len(solvers), func(i int) { solvers[i].absorb(b.Rows) })
 	}
-	half := drawn.width / 2
-	scores := drawn.scores[:0]
-	for i := range b.Rows {
-		scores = append(scores, drawn.scores[i*drawn.width+half:][:half]...)
+	if judge == nil {
+		move()
+		return
 	}
-	return scores
+	parallel.Do(move, func() {
+		half := drawn.width / 2
+		scores := make([]float32, b.Rows*half)
+		for k := range half {
+			for i := range b.Rows {
+				scores[i*half+k] = drawn.scores[i*drawn.width+half+k]
+			}
+		}
+		judge(scores)
+	})
 }
 
 // advance moves each solver's iterate along its gradient in the sample.

@@ -25,6 +25,7 @@ type fileSource struct {
 
 	opened bool
 	blocks []block
+	body   bytes.Buffer
 	end    int64 // where the footer starts
 }
 
@@ -43,7 +44,7 @@ func (s *fileSource) next() (frame, error) {
 	if b.offset < magicPadded || b.length < 8 || b.length > s.end-b.offset {
 		return frame{}, damaged("the file's footer lists a batch outside the file")
 	}
-	stream := streamSource{in: readerInput{io.NewSectionReader(s.r, b.offset, b.length)}, limit: s.limit, offset: b.offset}
+	stream := streamSource{in: readerInput{io.NewSectionReader(s.r, b.offset, b.length), &s.body}, limit: s.limit, offset: b.offset}
 	f, err := stream.next()
 	if err == nil && f.kind != b.kind {
 		err = damaged("the file's footer lists a batch at byte %d, and there is none", b.offset)

@@ -94,7 +94,7 @@ type Reader struct {
 
 // NewStreamReader reads the stream format.
 func NewStreamReader(r io.Reader) *Reader {
-	return newReader(&streamSource{in: readerInput{bufio.NewReader(r)}, limit: batchLimits.bytes})
+	return newReader(&streamSource{in: readerInput{bufio.NewReader(r), new(bytes.Buffer)}, limit: batchLimits.bytes})
 }
 
 // NewFileReader reads the file format, whose index is at its end.

@@ -43,26 +43,35 @@ func parseFrame(meta []byte) (frame, int64, error) {
 }
 
 // input hands out the next n bytes, or fewer at its end. Memory is spent only
-// on bytes that are really there.
+// on bytes that are really there. A body is valid until the next one is taken.
 type input interface {
-	take(n int64) ([]byte, error)
+	take(n int64, body bool) ([]byte, error)
 }
 
 type sliceInput struct{ rest []byte }
 
-func (s *sliceInput) take(n int64) ([]byte, error) {
+func (s *sliceInput) take(n int64, _ bool) ([]byte, error) {
 	n = min(n, int64(len(s.rest)))
 	taken := s.rest[:n:n]
 	s.rest = s.rest[n:]
 	return taken, nil
 }
 
-type readerInput struct{ r io.Reader }
+// readerInput reuses one buffer for the bodies, which Arrow copies out of.
+type readerInput struct {
+	r    io.Reader
+	body *bytes.Buffer
+}
 
 // take trusts a stated length only up to a point, and grows beyond it as bytes come.
-func (s readerInput) take(n int64) ([]byte, error) {
+func (s readerInput) take(n int64, body bool) ([]byte, error) {
 	const trusted = 1 << 20
-	buffer := bytes.NewBuffer(make([]byte, 0, min(n, trusted)+bytes.MinRead))
+	buffer := s.body
+	if !body {
+		buffer = new(bytes.Buffer)
+	}
+	buffer.Reset()
+	buffer.Grow(int(min(n, trusted)) + bytes.MinRead)
 	_, err := buffer.ReadFrom(io.LimitReader(s.r, n))
 	return buffer.Bytes(), err
 }
@@ -84,7 +93,7 @@ type streamSource struct {
 }
 
 func (s *streamSource) next() (frame, error) {
-	prefix, err := s.in.take(8)
+	prefix, err := s.in.take(8, false)
 	if err != nil {
 		return frame{}, err
 	}
@@ -132,7 +141,7 @@ func (s *streamSource) take(n, limit int64, what string) ([]byte, error) {
 	if n > limit {
 		return nil, fmt.Errorf("an Arrow batch declares %d bytes of %s, above the limit of %d: it is damaged, or needs to be split", n, what, limit)
 	}
-	data, err := s.in.take(n)
+	data, err := s.in.take(n, what == "body")
 	if err == nil && int64(len(data)) < n {
 		err = damaged("it is cut short: the %s at byte %d needs %d bytes and has %d", what, s.offset, n, len(data))
 	}

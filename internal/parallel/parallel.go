@@ -24,3 +24,14 @@ func For(n int, do func(i int)) {
 	work()
 	helpers.Wait()
 }
+
+// Do calls the functions concurrently, and waits for them. The first starts
+// without delay, so it should be the longest.
+func Do(work ...func()) { For(len(work), func(i int) { work[i]() }) }
+
+// Ranges cuts 0 to n-1 into a few ranges that do not depend on the number of
+// threads, and works on them concurrently.
+func Ranges(n int, do func(lo, hi int)) {
+	parts := min(n, 8)
+	For(parts, func(i int) { do(i*n/parts, (i+1)*n/parts) })
+}

@@ -161,7 +161,8 @@ func (c *converter) afford(n, size int) bool {
 
 // batch converts rows lo to hi-1.
 func (c *converter) batch(rec arrow.Record, lo, hi int) (*Batch, error) {
-	b := &Batch{Rows: hi - lo, first: c.rows}
+	b := &Batch{Rows: hi - lo, first: c.rows, Columns: make([]Column, 0, rec.NumCols())}
+	var floats []float64 // room for the columns that are copied whole
 	for i, arr := range rec.Columns() {
 		field := rec.Schema().Field(i)
 		if !c.options.usesArrow(field.Name) {
@@ -170,7 +171,17 @@ func (c *converter) batch(rec arrow.Record, lo, hi int) (*Batch, error) {
 		if !utf8.ValidString(field.Name) {
 			return nil, fmt.Errorf("the column name %s is not UTF-8", quote(field.Name))
 		}
-		column := c.column(field, arr, lo, hi)
+		column := Column{Name: field.Name}
+		if !plainFloats(arr) {
+			column = c.column(field, arr, lo, hi)
+		} else if c.afford(1, columnSize) && c.afford(b.Rows, 8) {
+			if b.storage == nil {
+				b.storage = pooledFloats(b.Rows * c.countFloats(rec, b.Rows))
+				floats = *b.storage
+			}
+			column.nums, floats = floats[:b.Rows:b.Rows], floats[b.Rows:]
+			copyFloats(column.nums, arr, lo)
+		}
 		if c.err != nil {
 			return nil, fmt.Errorf("%s, column %s: %w", b.Place(max(column.len()-1, 0)), quote(field.Name), c.err)
 		}
@@ -182,6 +193,32 @@ func (c *converter) batch(rec arrow.Record, lo, hi int) (*Batch, error) {
 	return b, err
 }
 
+// plainFloats reports whether an array's values can be copied as they are.
+func plainFloats(arr arrow.Array) bool {
+	id := arr.DataType().ID()
+	return (id == arrow.FLOAT32 || id == arrow.FLOAT64) && arr.NullN() == 0
+}
+
+// countFloats counts a record's plain columns that are used, as far as the budget
+// would ever reach.
+func (c *converter) countFloats(rec arrow.Record, rows int) (n int) {
+	for i, arr := range rec.Columns() {
+		if plainFloats(arr) && c.options.usesArrow(rec.ColumnName(i)) {
+			n++
+		}
+	}
+	return min(n, maxDecoded/(8*rows))
+}
+
+func copyFloats(dst []float64, arr arrow.Array, first int) {
+	switch a := arr.(type) {
+	case *array.Float32:
+		widen(dst, arrow.Float32Traits.CastToBytes(a.Float32Values()[first:]), arrow.FLOAT32)
+	case *array.Float64:
+		copy(dst, a.Float64Values()[first:])
+	}
+}
+
 // column stops at the first cell that sets c.err.
 func (c *converter) column(field arrow.Field, arr arrow.Array, lo, hi int) Column {
 	column := Column{Name: field.Name}
@@ -189,12 +226,6 @@ func (c *converter) column(field arrow.Field, arr arrow.Array, lo, hi int) Colum
 		return column
 	}
 	column.nums = make([]float64, 0, hi-lo)
-	if floats, ok := arr.(*array.Float32); ok && arr.NullN() == 0 {
-		for _, v := range floats.Float32Values()[lo:hi] {
-			column.nums = append(column.nums, float64(v))
-		}
-		return column
-	}
 	at := c.fieldCells(field, arr, hi-lo)
 	for i := lo; i < hi && c.err == nil; i++ {
 		column.append(at(i))

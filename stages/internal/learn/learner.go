@@ -212,16 +212,19 @@ func (l *Learner) step() {
 }
 
 // learn scores fresh rows and trains on them. It returns their losses.
-func (l *Learner) learn(rows encode.Rows) []float32 {
-	losses := l.judge(rows, l.train(l.Champion, rows))
-	if l.delegation != nil {
-		l.delegation.record(rows, losses)
-	} else {
-		l.Window.add(rows, l.windowStride())
-	}
-	if l.kept != nil {
-		l.kept.Append(rows)
-	}
+func (l *Learner) learn(rows encode.Rows) (losses []float32) {
+	l.train(l.Champion, rows, func(r result) {
+		losses = r.losses
+		l.judge(rows, r)
+		if l.delegation != nil {
+			l.delegation.record(rows, losses)
+		} else {
+			l.Window.add(rows, l.windowStride())
+		}
+		if l.kept != nil {
+			l.kept.Append(rows)
+		}
+	})
 	l.Age += int64(rows.Len())
 	l.replay(l.Champion, rows.Len())
 	if l.Challenger != nil {

@@ -103,16 +103,40 @@ type result struct {
 	uniform []float32 // the baseline's scores, if it ran
 }
 
-// train steps a team on fresh rows, and updates its standings.
-func (l *Learner) train(t *team, rows encode.Rows) result {
+// train steps a team on fresh rows, and updates its standings. While the solvers
+// move, it calls use with the result.
+func (l *Learner) train(t *team, rows encode.Rows, use func(result)) {
 	racers, skip := t.Racers, []bool(nil)
-	forgetful := l.cfg.MKL.HalfLife == 0 && t.leader().HalfLife > 0
-	if t.Steps++; l.Age > settledAge && t == l.Champion && !forgetful && t.Steps%checkEvery != 0 {
+	if t.Steps++; t == l.Champion && t.Steps%l.checkInterval() != 0 {
 		racers, skip = []*racer{t.leader()}, t.leader().solver.Idle()
 	}
 	batch := l.batch(t, rows, skip)
-	all := mkl.Step(batch, l.solvers(t, racers), true)
-	var out result
+	mkl.Step(batch, l.solvers(t, racers), func(scores []float32) { use(l.rank(t, racers, batch, scores)) })
+	if l.delegation == nil {
+		t.elect()
+	}
+}
+
+// checkInterval is the number of steps from one that the champion's losers and
+// its kernels at η = 0 take part in to the next.
+func (l *Learner) checkInterval() int {
+	t := l.Champion
+	switch {
+	case l.Age <= settledAge, l.cfg.MKL.HalfLife == 0 && t.leader().HalfLife > 0:
+		return 1
+	case len(t.Racers) > 1:
+		return checkEvery
+	}
+	// With no losers to train, a few looks within the model's horizon are enough.
+	horizon := float64(l.Age)
+	if h := t.leader().HalfLife; h > 0 {
+		horizon = min(horizon, h)
+	}
+	return min(max(int(horizon)/(2*l.BatchRows()), checkEvery), 4*checkEvery)
+}
+
+// rank adds the racers' losses on a batch to the standings.
+func (l *Learner) rank(t *team, racers []*racer, batch mkl.Batch, all []float32) (out result) {
 	for i, r := range racers {
 		if l.delegation != nil {
 			r.Trained += batch.Rows
@@ -129,9 +153,6 @@ func (l *Learner) train(t *team, rows encode.Rows) result {
 		if len(racers) > 1 {
 			r.Loss = l.raceFade(batch.Rows)*r.Loss + sum(losses)
 		}
-	}
-	if l.delegation == nil {
-		t.elect()
 	}
 	return out
 }

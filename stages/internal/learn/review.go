@@ -81,10 +81,12 @@ func (l *Learner) staleness(n int) string {
 // and promotes or drops it once the comparison is clear.
 func (l *Learner) try(rows encode.Rows, champion []float32) {
 	r := &l.Review
-	for i, loss := range l.train(l.Challenger, rows).losses {
-		difference := float64(loss - champion[i])
-		r.Trial, r.Sum, r.Squares = r.Trial+1, r.Sum+difference, r.Squares+difference*difference
-	}
+	l.train(l.Challenger, rows, func(challenger result) {
+		for i, loss := range challenger.losses {
+			difference := float64(loss - champion[i])
+			r.Trial, r.Sum, r.Squares = r.Trial+1, r.Sum+difference, r.Squares+difference*difference
+		}
+	})
 	l.replay(l.Challenger, rows.Len())
 	if l.delegation == nil {
 		l.decideTrial()

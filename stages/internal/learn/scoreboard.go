@@ -47,8 +47,8 @@ func (s *scoreboard) report(t *schemas.Training) {
 	t.Uniform, t.RecentUniform = s.Total[uniform].Metrics(), s.Recent[uniform].Metrics()
 }
 
-// judge books the champion's result on fresh rows, and returns its losses.
-func (l *Learner) judge(rows encode.Rows, r result) []float32 {
+// judge books the champion's result on fresh rows.
+func (l *Learner) judge(rows encode.Rows, r result) {
 	scores := l.Target.unscale(r.scores)
 	if l.OnScores != nil {
 		l.OnScores(l.outputs(), scores)
@@ -61,22 +61,23 @@ func (l *Learner) judge(rows encode.Rows, r result) []float32 {
 	}
 	l.Target.observe(labels)
 	l.Evidence.add(rows, r.losses)
-	return r.losses
 }
 
 // book counts one predictor's scores, which lie stride apart, against rows of labels.
 func (l *Learner) book(who int, rows encode.Rows, scores []float64, stride int) {
 	s, t, k := &l.Scoreboard, &l.Target, l.Target.outputs()
 	fresh := tally.WithRanks(len(s.Total[who].Ranks) / 2)
-	for i := range rows.Len() {
-		labels, scores := rows.Row(i), scores[i*stride:][:k]
-		if t.Classes != nil {
-			Grade(&fresh, len(t.Classes), int(labels[0]), scores, t.Loss == config.Logistic)
-			continue
+	n := rows.Len()
+	for i := 0; t.Classes != nil && i < n; i++ {
+		Grade(&fresh, len(t.Classes), int(rows.Values[i*rows.Width]), scores[i*stride:][:k], t.Loss == config.Logistic)
+	}
+	for j := 0; t.Classes == nil && j < k; j++ {
+		var squared, absolute float64 // in registers, where they add up several times faster
+		for i := range n {
+			err := scores[i*stride+j] - rows.Values[i*rows.Width+j]
+			squared, absolute = squared+err*err, absolute+math.Abs(err)
 		}
-		for j, score := range scores {
-			fresh.Value(score - labels[j])
-		}
+		fresh.Values, fresh.Squared, fresh.Absolute = fresh.Values+float64(n), fresh.Squared+squared, fresh.Absolute+absolute
 	}
 	s.Total[who] = s.Total[who].Blend(1, fresh, 1)
 	s.Recent[who] = s.Recent[who].Blend(fade(float64(rows.Len())), fresh, 1)

@@ -126,7 +126,7 @@ func (l *Learner) rehearse(t *team, steps, size, n int) {
 	contenders, _ := l.contenders(t)
 	solvers := l.solvers(t, contenders)
 	for range steps {
-		mkl.Step(l.batch(t, l.Window.draw(size, n, &t.Cursor), nil), solvers, false)
+		mkl.Step(l.batch(t, l.Window.draw(size, n, &t.Cursor), nil), solvers, nil)
 	}
 }
 

@@ -206,8 +206,8 @@ func (l *Learner) start(rows encode.Rows) (err error) {
 		l.Window.add(rows.Slice(0, from), 1)
 		l.prime(l.Champion, from)
 		for ; from < rows.Len(); from += size {
-			l.train(l.Champion, rows.Slice(from, from+size))
-			l.Window.add(rows.Slice(from, from+size), 1)
+			fresh := rows.Slice(from, from+size)
+			l.train(l.Champion, fresh, func(result) { l.Window.add(fresh, 1) })
 			l.rehearse(l.Champion, 4, 2*minBatch, from+size)
 		}
 	}
