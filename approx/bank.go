@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/simd"
 )
 
@@ -169,7 +170,10 @@ func (b *Bank) Unfold(v, raw []float32, rows int) {
 
 func (b *Bank) eachBlock(raw, v []float32, rows int, do func(m *Map, raw, v simd.Matrix)) {
 	r, w := simd.Wrap(rows, len(raw)/rows, raw), simd.Wrap(rows, len(v)/rows, v)
-	for j, s := range b.spans {
-		do(s.m, r.ColRange(b.Span(j)), w.ColRange(s.white, s.white+s.m.Rank))
-	}
+	parallel.Ranges(len(b.spans), 1, func(lo, hi int) {
+		for j := lo; j < hi; j++ {
+			s := b.spans[j]
+			do(s.m, r.ColRange(b.Span(j)), w.ColRange(s.white, s.white+s.m.Rank))
+		}
+	})
 }

@@ -30,6 +30,9 @@ type Tail struct {
 // sample's covariance exceeds the true one by about its trace over its size.
 func (t Tail) ridge(rows int) float64 { return t.Top + 2*t.Trace/float64(rows) }
 
+// grain is the fewest rows or columns of a product that are worth a core.
+const grain = 512
+
 // conditionLimit bounds the metric's condition, for the sake of float32.
 const conditionLimit = 1e5
 
@@ -62,10 +65,10 @@ func sketch(phi simd.Matrix, rank int) simd.Matrix {
 	for range 2 {
 		orthonormalize(factor)
 		columns := factor.Transposed()
-		parallel.Ranges(phi.Rows, func(lo, hi int) { simd.Mul(image.RowRange(lo, hi), phi.RowRange(lo, hi), columns) })
+		parallel.Ranges(phi.Rows, grain, func(lo, hi int) { simd.Mul(image.RowRange(lo, hi), phi.RowRange(lo, hi), columns) })
 		q := image.Transposed()
 		orthonormalize(q)
-		parallel.Ranges(phi.Cols, func(lo, hi int) { simd.Mul(factor.ColRange(lo, hi), q, phi.ColRange(lo, hi)) })
+		parallel.Ranges(phi.Cols, grain, func(lo, hi int) { simd.Mul(factor.ColRange(lo, hi), q, phi.ColRange(lo, hi)) })
 	}
 	scale(factor.Data, 1/math.Sqrt(float64(phi.Rows)))
 	return factor
@@ -88,11 +91,11 @@ func measureTail(phi, factor simd.Matrix) Tail {
 	for range 8 {
 		orthonormalize(x)
 		onRows, onFactor := simd.New(1, phi.Rows), simd.New(1, factor.Rows)
-		parallel.Ranges(phi.Rows, func(lo, hi int) { simd.AddMulT(onRows.ColRange(lo, hi), x, phi.RowRange(lo, hi)) })
+		parallel.Ranges(phi.Rows, grain, func(lo, hi int) { simd.AddMulT(onRows.ColRange(lo, hi), x, phi.RowRange(lo, hi)) })
 		simd.AddMulT(onFactor, x, factor)
 		scale(onRows.Data, 1/n)
 		scale(onFactor.Data, -1)
-		parallel.Ranges(phi.Cols, func(lo, hi int) { simd.Mul(x.ColRange(lo, hi), onRows, phi.ColRange(lo, hi)) })
+		parallel.Ranges(phi.Cols, grain, func(lo, hi int) { simd.Mul(x.ColRange(lo, hi), onRows, phi.ColRange(lo, hi)) })
 		simd.AddMul(x, onFactor, factor)
 		top = math.Sqrt(dot(x.Data, x.Data))
 	}
@@ -132,19 +135,14 @@ func orthonormalize(m simd.Matrix) {
 		mid := (lo + hi) / 2
 		recurse(lo, mid)
 		done, rest := m.RowRange(lo, mid), m.RowRange(mid, hi)
-		project := func(lo, hi int) {
+		parallel.Ranges(rest.Rows, max(rest.Rows/2, 4), func(lo, hi int) {
 			for range 2 {
 				overlap := simd.New(hi-lo, done.Rows)
 				simd.AddMulT(overlap, rest.RowRange(lo, hi), done)
 				scale(overlap.Data, -1)
 				simd.AddMul(rest.RowRange(lo, hi), overlap, done)
 			}
-		}
-		if half := rest.Rows / 2; half < 8 {
-			project(0, rest.Rows)
-		} else {
-			parallel.Do(func() { project(0, half) }, func() { project(half, rest.Rows) })
-		}
+		})
 		recurse(mid, hi)
 	}
 	recurse(0, m.Rows)
@@ -194,8 +192,12 @@ func (m *Metric) weightedGram(starts []int, c []float32) simd.Matrix {
 			simd.AddMulT(m.grams[j], block, block)
 		})
 	})
-	for j, gram := range m.grams {
-		simd.Axpy(sum.Data, c[j], gram.Data)
-	}
+	parallel.Ranges(len(sum.Data), 16*grain, func(lo, hi int) {
+		for j, gram := range m.grams {
+			if c[j] != 0 {
+				simd.Axpy(sum.Data[lo:hi], c[j], gram.Data[lo:hi])
+			}
+		}
+	})
 	return sum
 }

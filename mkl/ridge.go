@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/simd"
 )
 
@@ -43,15 +44,27 @@ func (s *Solver) ridgeFor(slot int, zeta []float64) *ridge {
 func (r *ridge) factorize(gram simd.Matrix, shift float64) {
 	n := gram.Rows
 	l := make([]float64, n*n)
-	for j := range n {
-		pivot := l[j*n:][:j]
-		// No true pivot is below the shift, whatever rounding says.
-		root := math.Sqrt(shift + max(float64(gram.Row(j)[j])-simd.Dot64(pivot, pivot), 0))
-		l[j*n+j] = root
-		column := gram.Row(j)
-		for i := j + 1; i < n; i++ {
+	fill := func(j, lo, hi int) { // rows lo to hi-1 of column j
+		pivot, root, column := l[j*n:][:j], l[j*n+j], gram.Row(j)
+		for i := lo; i < hi; i++ {
 			l[i*n+j] = (float64(column[i]) - simd.Dot64(l[i*n:][:j], pivot)) / root
 		}
+	}
+	// Below a panel's square on the diagonal, the rows do not depend on each other.
+	const panel = 16
+	for first := 0; first < n; first += panel {
+		end := min(first+panel, n)
+		for j := first; j < end; j++ {
+			pivot := l[j*n:][:j]
+			// No true pivot is below the shift, whatever rounding says.
+			l[j*n+j] = math.Sqrt(shift + max(float64(gram.Row(j)[j])-simd.Dot64(pivot, pivot), 0))
+			fill(j, j+1, end)
+		}
+		parallel.Ranges(n-end, panel, func(lo, hi int) {
+			for j := first; j < end; j++ {
+				fill(j, end+lo, end+hi)
+			}
+		})
 	}
 	r.cholesky = l
 }
@@ -102,12 +115,14 @@ func (s *Solver) solveRows(r *ridge, dst Point, from, pull []float32) (length fl
 		simd.Axpy(dst.V[lo:hi], -r.share[j], from[lo:hi])
 	})
 	a := simd.New(change.Rows, factor.Rows) // becomes h·S·(V − from)
-	simd.AddMulT(a, change.ColRange(0, factor.Cols), factor)
+	parallel.Ranges(factor.Rows, 256*grain/max(factor.Cols, 1), func(lo, hi int) {
+		simd.AddMulT(a.ColRange(lo, hi), change.ColRange(0, factor.Cols), factor.RowRange(lo, hi))
+	})
 	for k := range a.Rows {
 		r.backsolve(a.Row(k))
 	}
 	length = dot(a.Data, a.Data) / h
-	simd.Mul(coupling.ColRange(0, factor.Cols), a, factor)
+	parallel.Ranges(factor.Cols, grain, func(lo, hi int) { simd.Mul(coupling.ColRange(lo, hi), a, factor.ColRange(lo, hi)) })
 	eachGroup(func(j, lo, hi int) {
 		v, slope, from, pull := dst.V[lo:hi], dst.S[lo:hi], from[lo:hi], pull[lo:hi]
 		simd.Axpy(v, -r.inverse[j], slope)

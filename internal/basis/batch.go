@@ -9,7 +9,7 @@ import (
 // shards returns the number of pieces into which work on n rows is cut. It must
 // not depend on the number of threads, or sums would.
 // Each has a gradient of its own to clear and add, so they grow with n.
-func shards(n int) int { return max(1, min(n/(4*TileRows), 8), min(n/256, 64)) }
+func shards(n int) int { return max(1, min(n/(2*TileRows), 16), min(n/256, 64)) }
 
 // eachTile loads the rows tile by tile, on all cores. The tiles of one shard come
 // in order.

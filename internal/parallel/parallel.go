@@ -5,33 +5,94 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
+)
+
+// patience is how long a goroutine without work looks for more before it sleeps.
+// Waking a core can take as long, and the loops of one step follow each other
+// closely.
+const patience = 200 * time.Microsecond
+
+// loop is one call of For.
+type loop struct {
+	n          int64
+	do         func(int)
+	next, done atomic.Int64
+	finished   sync.WaitGroup
+}
+
+// A helper that misses an offer costs only time, since the caller works too.
+var (
+	offered   atomic.Pointer[loop]
+	lingering atomic.Int64
 )
 
 // For calls do(0) to do(n-1), concurrently and in no set order, and waits for
 // them. Results are independent of the number of threads as long as each call
 // writes only to a place of its own.
 func For(n int, do func(i int)) {
-	var next atomic.Int64
-	work := func() {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+	if n <= 1 || runtime.GOMAXPROCS(0) == 1 {
+		for i := range n {
 			do(i)
 		}
+		return
 	}
-	var helpers sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
-		helpers.Go(work)
+	l := &loop{n: int64(n), do: do}
+	l.finished.Add(1)
+	l.next.Store(1) // the caller's
+	offered.Store(l)
+	for range min(n, runtime.GOMAXPROCS(0)) - 1 - int(lingering.Load()) {
+		go l.help()
 	}
-	work()
-	helpers.Wait()
+	l.work(0)
+	offered.CompareAndSwap(l, nil)
+	spin(func() bool { return l.done.Load() == l.n })
+	l.finished.Wait()
+}
+
+// work makes call i, and then the calls that nobody has taken.
+func (l *loop) work(i int64) {
+	for ; i < l.n; i = l.next.Add(1) - 1 {
+		l.do(int(i))
+		if l.done.Add(1) == l.n {
+			l.finished.Done()
+		}
+	}
+}
+
+// help works on the loop, and on those that are offered soon after.
+func (l *loop) help() {
+	for found := true; found; {
+		l.work(l.next.Add(1) - 1)
+		lingering.Add(1)
+		found = spin(func() bool {
+			l = offered.Load()
+			return l != nil && l.next.Load() < l.n
+		})
+		lingering.Add(-1)
+	}
+}
+
+// spin reports whether ready came true in time. Other goroutines go first.
+func spin(ready func() bool) bool {
+	for start := time.Now(); time.Since(start) < patience; runtime.Gosched() {
+		for range 1000 {
+			if ready() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Do calls the functions concurrently, and waits for them. The first starts
 // without delay, so it should be the longest.
 func Do(work ...func()) { For(len(work), func(i int) { work[i]() }) }
 
-// Ranges cuts 0 to n-1 into a few ranges that do not depend on the number of
-// threads, and works on them concurrently.
-func Ranges(n int, do func(lo, hi int)) {
-	parts := min(n, 8)
+// Ranges cuts 0 to n-1 into a few ranges, and works on them concurrently. The
+// ranges do not depend on the number of threads, and have at least grain elements
+// unless there is only one.
+func Ranges(n, grain int, do func(lo, hi int)) {
+	parts := max(min(n/max(grain, 1), 8), 1)
 	For(parts, func(i int) { do(i*n/parts, (i+1)*n/parts) })
 }
