@@ -76,7 +76,7 @@ type sample struct {
 // draw scores all sets of weights, and takes the gradient for the first few.
 // Slopes in baseline, if any, are subtracted from each row's own.
 func (b *Batch) draw(l *layout, rows []int, sets [][]float32, trained int, baseline []float32) *sample {
-	n, k := b.count(rows), l.Outputs
+	n, k := b.count(rows), l.outputs
 	s := &sample{Batch: b, layout: l, rows: rows, width: len(sets) * k}
 	s.scores, s.strain = make([]float32, n*s.width), make([]float32, n)
 	s.gradient = make([]float32, trained*l.size())
@@ -85,7 +85,7 @@ func (b *Batch) draw(l *layout, rows []int, sets [][]float32, trained int, basel
 		Slopes: func(slopes []float32, i int) {
 			row := s.row(i)
 			for lo := 0; lo < len(slopes); lo += k {
-				b.slope(slopes[lo:lo+k], &l.Loss, row, s.scores[i*s.width+lo:][:k])
+				b.slope(slopes[lo:lo+k], &l.loss, row, s.scores[i*s.width+lo:][:k])
 			}
 			weight, strain := b.weight(row), float32(0)
 			for j, slope := range slopes {

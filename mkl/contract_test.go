@@ -1,6 +1,7 @@
 package mkl
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -36,16 +37,16 @@ func eachProblem(t *testing.T, rows int, test func(t *testing.T, d *dataset)) {
 func TestMinimizeClosesTheGapAndNoBoundCrossesIt(t *testing.T) {
 	eachProblem(t, 400, func(t *testing.T, d *dataset) {
 		for _, lambda := range []float64{1, 1e-2, 1e-4} {
-			s := d.solver(t, lambda, nil)
+			s := d.solver(t, lambda)
 			optimum := d.minimize(t, s, 1e-4)
-			best, random := s.Average.V, rand.New(rand.NewPCG(2, 3))
+			best, random := s.average.v, rand.New(rand.NewPCG(2, 3))
 			for _, noise := range []float64{0, 1e-3, 1e-2, 0.1, 1, 30} {
-				s.Average.V = slices.Clone(best)
+				s.average.v = slices.Clone(best)
 				for i := range best {
-					s.Average.V[i] += float32(noise * random.NormFloat64())
+					s.average.v[i] += float32(noise * random.NormFloat64())
 				}
 				const rounding = 1 + 1e-5
-				if c := Certify(d.all(), s); !(c.Dual <= optimum.Primal*rounding && optimum.Dual <= c.Primal*rounding) {
+				if c := s.Certify(d.all()); !(c.Dual <= optimum.Primal*rounding && optimum.Dual <= c.Primal*rounding) {
 					t.Errorf("λ %g, noise %g: %+v contradicts the optimum %+v", lambda, noise, c, optimum)
 				}
 			}
@@ -57,10 +58,10 @@ func TestMinimizeClosesTheGapAndNoBoundCrossesIt(t *testing.T) {
 func TestOnePassEndsNearTheOptimum(t *testing.T) {
 	const rows = 64 * testBatch
 	eachProblem(t, rows, func(t *testing.T, d *dataset) {
-		s := d.solver(t, 3e-3, nil)
+		s := d.solver(t, 3e-3)
 		d.stream(s, 0, rows/testBatch)
 		s.Polish()
-		streamed, eta := Certify(d.all(), s).Primal, s.Eta()
+		streamed, eta := s.Certify(d.all()).Primal, s.Eta()
 		if optimum := d.minimize(t, s, 1e-3).Primal; streamed > 1.03*optimum {
 			t.Errorf("the objective is %v after one pass, and %v at the optimum", streamed, optimum)
 		}
@@ -70,12 +71,17 @@ func TestOnePassEndsNearTheOptimum(t *testing.T) {
 
 func TestRestartIsBitIdentical(t *testing.T) {
 	eachProblem(t, 4*testBatch, func(t *testing.T, d *dataset) {
-		unbroken := d.solver(t, 1e-2, nil)
+		unbroken := d.solver(t, 1e-2)
 		d.stream(unbroken, 0, 27)
-		restarted, cloned := d.solver(t, 1e-2, &unbroken.State), unbroken.Clone()
+		restarted, cloned := d.solver(t, 1e-2), unbroken.Clone()
+		stored, stateErr := unbroken.MarshalBinary()
+		metric, metricErr := unbroken.metric.MarshalBinary()
+		if err := errors.Join(stateErr, metricErr, restarted.UnmarshalBinary(stored), restarted.metric.UnmarshalBinary(metric)); err != nil {
+			t.Fatal(err)
+		}
 		for _, s := range []*Solver{unbroken, restarted, cloned} {
 			d.stream(s, 27, 40)
-			if !reflect.DeepEqual(s.State, unbroken.State) {
+			if !reflect.DeepEqual(s.state, unbroken.state) {
 				t.Error("the states differ")
 			}
 		}
@@ -88,10 +94,10 @@ func TestRareRowsOfHighLeverageDoNotDerail(t *testing.T) {
 		for i := 1001; i < rows; i += 500 { // none is among the metric's rows
 			d.phi.Row(i)[4] = 30
 		}
-		s := d.solver(t, 1e-4, nil)
-		start := Certify(d.all(), s).Primal
+		s := d.solver(t, 1e-4)
+		start := s.Certify(d.all()).Primal
 		d.stream(s, 0, rows/testBatch)
-		if end := Certify(d.all(), s).Primal; !(end < 0.7*start) {
+		if end := s.Certify(d.all()).Primal; !(end < 0.7*start) {
 			t.Errorf("the objective went from %v to %v", start, end)
 		}
 	})
@@ -104,7 +110,7 @@ func TestMinimizeOnRowsMoreCurvedThanTheMetric(t *testing.T) {
 		for i := 1002; i < rows; i += 8000 {
 			scale(d.phi.Row(i)[:d.phi.Cols-1], 60)
 		}
-		d.minimize(t, d.solver(t, 1e-4, nil), 1e-3)
+		d.minimize(t, d.solver(t, 1e-4), 1e-3)
 	}
 }
 
@@ -113,13 +119,13 @@ func TestAddOutput(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const lambda = 1e-3
 			d := synthetic(Logistic, penalty, 1, 4*testBatch)
-			s := d.solver(t, lambda, nil)
+			s := d.solver(t, lambda)
 			d.stream(s, 0, 40)
 			all := d.all()
-			before := all.scores(s.layout, nil, s.Average.V)
+			before := all.scores(s.layout, nil, s.average.v)
 			s.AddOutput()
 			var kept int
-			for i, f := range slices.Collect(slices.Chunk(all.scores(s.layout, nil, s.Average.V), 3)) {
+			for i, f := range slices.Collect(slices.Chunk(all.scores(s.layout, nil, s.average.v), 3)) {
 				if (f[1] > f[0]) == (before[i] > 0) && f[2] < max(f[0], f[1])-2 {
 					kept++
 				}
@@ -131,7 +137,7 @@ func TestAddOutput(t *testing.T) {
 			s.AddOutput()
 			d = synthetic(Softmax, penalty, 4, 4*testBatch)
 			d.stream(s, 0, 120)
-			got, want := Certify(d.all(), s).Primal, d.minimize(t, d.solver(t, lambda, nil), 1e-3).Primal
+			got, want := s.Certify(d.all()).Primal, d.minimize(t, d.solver(t, lambda), 1e-3).Primal
 			if got > 1.03*want {
 				t.Errorf("the grown solver's objective is %v, and the optimum %v", got, want)
 			}

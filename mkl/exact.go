@@ -120,37 +120,37 @@ func newAlternation(e Exact) (*alternation, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.weights = &Solver{layout: l, Next: Settings{Lambda: e.Lambda}}
-	d.weights.State = d.weights.start()
+	d.weights = &Solver{layout: l, next: Settings{Lambda: e.Lambda}}
+	d.weights.state = d.weights.start()
 	return d, nil
 }
 
 // fit solves for the current θ. The point holds the norm of each group's weights,
 // and of the loss's gradient there.
-func (d *alternation) fit(ctx context.Context, gap float64) (x *Expansion, p Point, err error) {
+func (d *alternation) fit(ctx context.Context, gap float64) (x *Expansion, p point, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, p, err
 	}
 	s := d.weights
 	d.combine()
-	x = &Expansion{Theta: slices.Clone(s.Theta), Norms: make([]float64, len(d.Kernels))}
+	x = &Expansion{Theta: slices.Clone(s.theta), Norms: make([]float64, len(d.Kernels))}
 	if x.Intercept, err = d.machine.fit(ctx, d.alpha, d.gram, gap); err != nil {
 		return nil, p, err
 	}
 	x.Alpha = slices.Clone(d.alpha)
-	p = Point{make([]float32, s.size()), make([]float32, s.size())}
+	p = point{make([]float32, s.size()), make([]float32, s.size())}
 	for j, length := range d.lengths() {
-		if s.Groups[j] > 0 {
+		if s.groups[j] > 0 {
 			x.Norms[j] = x.Theta[j] * length
-			p.V[s.starts[j]], p.S[s.starts[j]] = float32(x.Norms[j]), float32(d.Lambda*length)
+			p.v[s.starts[j]], p.s[s.starts[j]] = float32(x.Norms[j]), float32(d.Lambda*length)
 		}
 	}
-	x.Eta = s.eta(p.V)
+	x.Eta = s.eta(p.v)
 	d.certify(x, p)
 	return x, p, nil
 }
 
-func (d *alternation) certify(x *Expansion, p Point) {
+func (d *alternation) certify(x *Expansion, p point) {
 	s, n := d.weights, len(x.Alpha)
 	for i, alpha := range x.Alpha {
 		weight, y := float64(d.rows.weight(i))/float64(n), d.Labels[i:i+1]
@@ -158,10 +158,10 @@ func (d *alternation) certify(x *Expansion, p Point) {
 			continue
 		}
 		score := x.Intercept + simd.Dot64(d.gram[i*n:][:n], x.Alpha)
-		x.Risk += weight * s.Loss.Value(y, []float32{float32(score)})
-		x.Dual -= weight * s.Loss.conjugate(y, []float32{float32(-d.Lambda * alpha / weight)})
+		x.Risk += weight * s.loss.Value(y, []float32{float32(score)})
+		x.Dual -= weight * s.loss.conjugate(y, []float32{float32(-d.Lambda * alpha / weight)})
 	}
-	omega, norm := s.omega(p.V), s.dualNorm(p.S)
+	omega, norm := s.omega(p.v), s.dualNorm(p.s)
 	x.Primal = x.Risk + d.Lambda/2*omega*omega
 	x.Dual -= norm * norm / (2 * d.Lambda)
 }
@@ -175,7 +175,7 @@ func (d *alternation) combine() {
 		lo, hi := first*(first+1)/2, last*(last+1)/2
 		sum := make([]float32, hi-lo)
 		for j, k := range d.Kernels {
-			if theta := d.weights.Theta[j]; len(k) > 0 && theta > 0 {
+			if theta := d.weights.theta[j]; len(k) > 0 && theta > 0 {
 				simd.Axpy(sum, float32(theta), k[lo:hi])
 			}
 		}

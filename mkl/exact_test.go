@@ -78,7 +78,7 @@ func TestDualAndPrimalSolversAgree(t *testing.T) {
 			for _, lambda := range []float64{1, 3e-2, 1e-4} {
 				t.Run(fmt.Sprint(loss, "/", norm, "/", lambda), func(t *testing.T) {
 					d := synthetic(loss, Penalty{Norm: norm}, 1, 200)
-					s := d.solver(t, lambda, nil)
+					s := d.solver(t, lambda)
 					primal, dual := d.minimize(t, s, 1e-4), solveExactly(t, d.exact(lambda), 1e-4)
 					near(t, "the ratio of the objectives", []float64{dual.Primal / primal.Primal}, []float64{1}, 2e-4)
 					near(t, "η", dual.Eta, s.Eta(), 0.02)

@@ -94,16 +94,13 @@ const testBatch = 256
 
 // solver returns a solver whose metric is sketched from the first rows, at a rank
 // that leaves a tail.
-func (d *dataset) solver(t *testing.T, lambda float64, state *State) *Solver {
+func (d *dataset) solver(t *testing.T, lambda float64) *Solver {
 	t.Helper()
 	var features []float32
 	for i := range min(d.phi.Rows, 512) {
 		features = append(features, d.phi.Row(i)[:d.phi.Cols-1]...)
 	}
-	s, err := NewSolver(Config{
-		Problem: d.Problem, Metric: NewMetric(features, d.Groups, 16),
-		Settings: Settings{Lambda: lambda, BatchRows: testBatch}, State: state,
-	})
+	s, err := NewSolver(d.Problem, NewMetric(features, d.Groups, 16), Settings{Lambda: lambda, BatchRows: testBatch})
 	if err != nil {
 		t.Fatal(err)
 	}

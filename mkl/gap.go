@@ -20,22 +20,22 @@ func (c Certificate) Gap() float64 {
 
 // Certify returns the objective of the solver's average on a batch, and a lower
 // bound on the optimum there. It takes two passes.
-func Certify(b Batch, s *Solver) Certificate { return s.certify(&b, s.Average.V) }
+func (s *Solver) Certify(b Batch) Certificate { return s.certify(&b, s.average.v) }
 
 // certify evaluates the dual, −mean loss*(r_i) − Ω*(mean r_i·φ_i)²/(2λ), at the
 // rows' slopes r. The penalty is squared, so the only constraint is the
 // intercept's: the slopes must sum to zero.
 func (s *Solver) certify(b *Batch, v []float32) (c Certificate) {
-	k, n := s.Outputs, float64(b.Rows)
+	k, n := s.outputs, float64(b.Rows)
 	scores := b.scores(s.layout, nil, v)
 	for i := range b.Rows {
-		c.Primal += float64(b.weight(i)) * s.Loss.Value(b.labels(i, k), scores[i*k:][:k]) / n
+		c.Primal += float64(b.weight(i)) * s.loss.Value(b.labels(i, k), scores[i*k:][:k]) / n
 	}
 	omega := s.omega(v)
-	c.Primal += s.Lambda / 2 * omega * omega
+	c.Primal += s.lambda / 2 * omega * omega
 
-	slopes := b.slopes(&s.Loss, scores)
-	if s.Loss.Type == Softmax {
+	slopes := b.slopes(&s.loss, scores)
+	if s.loss.Type == Softmax {
 		b.balanceClasses(slopes)
 	} else {
 		b.balanceSigns(slopes)
@@ -47,12 +47,12 @@ func (s *Solver) certify(b *Batch, v []float32) (c Certificate) {
 		}
 	}})
 	for i := range b.Rows {
-		c.Dual -= float64(b.weight(i)) * s.Loss.conjugate(b.labels(i, k), slopes[i*k:][:k]) / n
+		c.Dual -= float64(b.weight(i)) * s.loss.conjugate(b.labels(i, k), slopes[i*k:][:k]) / n
 	}
 	// Any multiple of the slopes up to 1 is feasible too. The conjugate is convex
 	// and zero at zero, so a multiple t keeps at least t of the first term.
 	norm := s.dualNorm(gradient) / n
-	cost, t := norm*norm/(2*s.Lambda), 1.0
+	cost, t := norm*norm/(2*s.lambda), 1.0
 	if c.Dual < 2*cost {
 		t = max(c.Dual, 0) / max(2*cost, math.SmallestNonzeroFloat64)
 	}

@@ -14,38 +14,38 @@ import (
 // that its half-life is scaled by the share too.
 func (s *Solver) Fork(share float64) *Solver {
 	fork := s.Clone()
-	fork.Mass *= share
+	fork.mass *= share
 	return fork
 }
 
 // Merge replaces the solver's points by the mean of its forks', weighted by the
 // number of rows that each has trained on. Adding up their changes would diverge.
-func (s *Solver) Merge(forks []*State, rows []float64) error {
-	if slices.ContainsFunc(forks, func(f *State) bool { return f == nil || !f.shapedLike(s.State, s.Outputs) }) {
-		return errors.New("a fork's state does not fit the problem")
+func (s *Solver) Merge(forks []*Solver, rows []float64) error {
+	if len(forks) != len(rows) || slices.ContainsFunc(forks, func(f *Solver) bool { return !s.fits(&f.state) }) {
+		return errors.New("the forks do not fit the problem or the row counts")
 	}
 	total := floats.Sum(rows)
 	if total == 0 {
 		return nil
 	}
 	merged := s.start()
-	merged.Bend, merged.Rotation = 0, s.Rotation
+	merged.bend, merged.rotation = 0, s.rotation
 	for i, fork := range forks {
 		share := rows[i] / total
-		for _, pair := range [][2]Point{{merged.Iterate, fork.Iterate}, {merged.Average, fork.Average}} {
-			simd.Axpy(pair[0].V, float32(share), pair[1].V)
-			simd.Axpy(pair[0].S, float32(share), pair[1].S)
+		for _, pair := range [][2]point{{merged.iterate, fork.iterate}, {merged.average, fork.average}} {
+			simd.Axpy(pair[0].v, float32(share), pair[1].v)
+			simd.Axpy(pair[0].s, float32(share), pair[1].s)
 		}
-		merged.Bend += share * fork.Bend
-		merged.Steps = max(merged.Steps, fork.Steps)
+		merged.bend += share * fork.bend
+		merged.steps = max(merged.steps, fork.steps)
 	}
 	// The forks' own η follow their own rows, so the merged points choose it anew.
-	merged.Theta, merged.Gains, merged.Mass = s.Theta, s.Gains, s.Mass+total
-	merged.Lambda, merged.BatchRows, merged.Curvature = s.Lambda, s.BatchRows, s.Curvature
-	s.State = merged
+	merged.theta, merged.gains, merged.mass = s.theta, s.gains, s.mass+total
+	merged.lambda, merged.batchRows, merged.curvature = s.lambda, s.batchRows, s.curvature
+	s.state = merged
 	s.retune()
-	s.Average, _ = s.solve(s.Average.V, s.Average.S)
-	s.reweigh(s.Average, streamResolution)
+	s.average, _ = s.solve(s.average.v, s.average.s)
+	s.reweigh(s.average, streamResolution)
 	s.resolve()
 	return nil
 }

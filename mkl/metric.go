@@ -3,32 +3,32 @@ package mkl
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/simd"
 )
 
-// Metric is a model of the features' covariance, FactorᵀFactor plus a multiple of
-// the identity on each group. It preconditions every step, which is why there is
-// no step size to set. It must not change once a solver uses it.
+// Metric is a model of the features' covariance: a matrix of low rank, plus a
+// multiple of the identity on each group. It preconditions every step, which is why
+// there is no step size to set. It must not change once a solver uses it.
 type Metric struct {
-	Rank   int
-	Factor []float32 // Rank rows over the leading groups; the others have none
-	Tails  []Tail    // one per group
+	factor simd.Matrix // S, of the part SᵀS; it covers the leading groups
+	tails  []tail      // one per group
 
 	once  sync.Once
-	grams []simd.Matrix // Factor_j·Factor_jᵀ of each group
+	grams []simd.Matrix // S_j·S_jᵀ of each group
 }
 
-// Tail describes the covariance that the factor leaves out.
-type Tail struct {
-	Top, Trace float64 // its largest eigenvalue, and the sum of all
+// tail describes the covariance that the factor leaves out.
+type tail struct {
+	top, trace float64 // its largest eigenvalue, and the sum of all
 }
 
 // ridge is the identity's multiple for steps of the given number of rows: a
 // sample's covariance exceeds the true one by about its trace over its size.
-func (t Tail) ridge(rows int) float64 { return t.Top + 2*t.Trace/float64(rows) }
+func (t tail) ridge(rows int) float64 { return t.top + 2*t.trace/float64(rows) }
 
 // grain is the fewest rows or columns of a product that are worth a core.
 const grain = 512
@@ -37,26 +37,25 @@ const grain = 512
 const conditionLimit = 1e5
 
 // NewMetric sketches the covariance of rows of centred features, which hold the
-// given groups side by side. Append a [Tail] for each further group.
+// given groups side by side. A rank of 256 suits most kernels.
 func NewMetric(features []float32, groups []int, rank int) *Metric {
 	var width int
 	for _, size := range groups {
 		width += size
 	}
-	m := &Metric{}
-	tail := Tail{Top: 1}
+	m, rest := &Metric{}, tail{top: 1}
 	if width > 0 && len(features) >= width {
 		phi := simd.Wrap(len(features)/width, width, features)
-		m.Rank = min(rank, phi.Rows, width)
-		factor := sketch(phi, m.Rank)
-		m.Factor = factor.Data[:m.Rank*width]
-		tail = measureTail(phi, factor)
+		m.factor = sketch(phi, max(min(rank, phi.Rows, width), 1))
+		rest = measureTail(phi, m.factor)
 	}
-	for range groups {
-		m.Tails = append(m.Tails, tail)
-	}
+	m.tails = slices.Repeat([]tail{rest}, len(groups))
 	return m
 }
+
+// AddGroup appends a group that is too wide to sketch, given the largest eigenvalue
+// and the trace of its covariance.
+func (m *Metric) AddGroup(top, trace float64) { m.tails = append(m.tails, tail{top, trace}) }
 
 // sketch returns S = QΦ/√n for orthonormal rows Q found by subspace iteration.
 // Whatever Q is, SᵀS does not exceed the covariance.
@@ -74,7 +73,7 @@ func sketch(phi simd.Matrix, rank int) simd.Matrix {
 	return factor
 }
 
-func measureTail(phi, factor simd.Matrix) Tail {
+func measureTail(phi, factor simd.Matrix) tail {
 	n := float64(phi.Rows)
 	var total, captured, largest float64
 	for i := range phi.Rows {
@@ -102,7 +101,7 @@ func measureTail(phi, factor simd.Matrix) Tail {
 	// A sketch of few rows fits them better than it will fit the next ones.
 	share := float64(factor.Rows) / n
 	unseen := total * share * share / 10
-	return Tail{Top: max(top, largest/conditionLimit, 1e-12), Trace: max(total-captured, 0) + unseen}
+	return tail{top: max(top, largest/conditionLimit, 1e-12), trace: max(total-captured, 0) + unseen}
 }
 
 func randomRows(rows, cols int) simd.Matrix {
@@ -154,29 +153,25 @@ func scale(x []float32, by float64) {
 	}
 }
 
-func (m *Metric) factor() simd.Matrix {
-	return simd.Wrap(m.Rank, len(m.Factor)/max(m.Rank, 1), m.Factor)
-}
-
 // maxCachedGrams bounds the memory spent on per-group Gram matrices.
 const maxCachedGrams = 128
 
-// weightedGram returns Σ_j c_j·Factor_j·Factor_jᵀ.
+// weightedGram returns Σ_j c_j·S_j·S_jᵀ.
 func (m *Metric) weightedGram(starts []int, c []float32) simd.Matrix {
-	factor, sum := m.factor(), simd.New(m.Rank, m.Rank)
+	factor, sum := m.factor, simd.New(m.factor.Rows, m.factor.Rows)
 	groups := 0
 	for groups < len(c) && starts[groups] < factor.Cols {
 		groups++
 	}
 	if groups > maxCachedGrams {
-		scaled := simd.New(m.Rank, factor.Cols)
+		scaled := simd.New(m.factor.Rows, factor.Cols)
 		used := 0
 		for j, weight := range c[:groups] {
 			if weight == 0 {
 				continue
 			}
 			root := float32(math.Sqrt(float64(weight)))
-			for i := range m.Rank {
+			for i := range m.factor.Rows {
 				simd.Axpy(scaled.Row(i)[used:][:starts[j+1]-starts[j]], root, factor.Row(i)[starts[j]:starts[j+1]])
 			}
 			used += starts[j+1] - starts[j]
@@ -188,7 +183,7 @@ func (m *Metric) weightedGram(starts []int, c []float32) simd.Matrix {
 		m.grams = make([]simd.Matrix, groups)
 		parallel.For(groups, func(j int) {
 			block := factor.ColRange(starts[j], starts[j+1])
-			m.grams[j] = simd.New(m.Rank, m.Rank)
+			m.grams[j] = simd.New(m.factor.Rows, m.factor.Rows)
 			simd.AddMulT(m.grams[j], block, block)
 		})
 	})

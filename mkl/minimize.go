@@ -40,28 +40,28 @@ const innerRows = 2048
 // smoothing is recentred as the passes go, by the method of multipliers, so it
 // leaves no bias.
 func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate, error) {
-	s.Next.BatchRows = innerRows
+	s.next.BatchRows = innerRows
 	s.retune()
 	s.resolve()
-	if s.Loss.Type == Hinge {
+	if s.loss.Type == Hinge {
 		b.centres = slices.Repeat([]float32{0.5}, b.Rows)
 	}
 	random := rand.New(rand.NewPCG(3, 4))
-	best := s.certify(&b, s.Average.V)
-	s.Iterate = s.Average.clone()
-	previous, run, nextCheck := s.Iterate.clone(), 0.0, 1
+	best := s.certify(&b, s.average.v)
+	s.iterate = s.average.clone()
+	previous, run, nextCheck := s.iterate.clone(), 0.0, 1
 	cutoff, safe, damping := newCutoff(), s.clone(), 1.0
 	for pass := 1; pass <= goal.Passes; pass++ {
 		if err := ctx.Err(); err != nil {
 			return best, err
 		}
-		current := s.Iterate.clone()
-		s.Iterate.add(run/(run+3), current, previous)
+		current := s.iterate.clone()
+		s.iterate.add(run/(run+3), current, previous)
 		gradient := s.sweep(&b, damping, random)
 		precision := max(min(best.Gap(), 0.1), goal.Gap)
-		worst := s.settle(&s.Iterate, settleRounds, precision/4, min(precision, cutoff.resolution))
-		simd.Axpy(gradient, 1, s.Iterate.S)
-		if run++; dot(gradient, s.Iterate.V) > dot(gradient, current.V) { // the momentum points uphill
+		worst := s.settle(&s.iterate, settleRounds, precision/4, min(precision, cutoff.resolution))
+		simd.Axpy(gradient, 1, s.iterate.s)
+		if run++; dot(gradient, s.iterate.v) > dot(gradient, current.v) { // the momentum points uphill
 			run = 0
 		}
 		previous = current
@@ -71,15 +71,15 @@ func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate,
 		if pass < nextCheck && pass < goal.Passes {
 			continue
 		}
-		c := s.certify(&b, s.Iterate.V)
+		c := s.certify(&b, s.iterate.v)
 		if s.strayed(c.Primal, best.Primal) {
-			s.State, damping = safe.clone(), 2*damping
-			previous, run, nextCheck = s.Iterate.clone(), 0, pass+2
+			s.state, damping = safe.clone(), 2*damping
+			previous, run, nextCheck = s.iterate.clone(), 0, pass+2
 			continue
 		}
 		done := goal.met(c, worst)
 		if done || c.Primal < best.Primal {
-			s.Average, best.Primal = s.Iterate.clone(), c.Primal
+			s.average, best.Primal = s.iterate.clone(), c.Primal
 			safe, damping = s.clone(), max(0.9*damping, 1)
 		} else if c.Dual <= best.Dual { // the steps may be going in circles
 			run, damping = run/2, 1.5*damping
@@ -124,7 +124,7 @@ func (c *cutoff) observe(best Certificate) {
 // can diverge in a way that no single step's safeguard sees.
 func (s *Solver) strayed(objective, best float64) bool {
 	slack := 1e-3
-	if s.Loss.Type == Hinge { // recentring makes it rise and fall
+	if s.loss.Type == Hinge { // recentring makes it rise and fall
 		slack = 1
 	}
 	return !(objective <= best*(1+slack))
@@ -135,19 +135,19 @@ func (s *Solver) strayed(objective, best float64) bool {
 func (s *Solver) sweep(b *Batch, damping float64, random *rand.Rand) []float32 {
 	solvers := []*Solver{s}
 	s.retune()
-	s.Curvature *= damping
-	anchor := b.draw(s.layout, nil, [][]float32{s.Iterate.V}, 1, nil)
+	s.curvature *= damping
+	anchor := b.draw(s.layout, nil, [][]float32{s.iterate.v}, 1, nil)
 	advance(anchor, solvers, true)
 	if b.Rows < 2*innerRows {
 		return anchor.gradient
 	}
-	baseline, order := b.slopes(&s.Loss, anchor.scores), random.Perm(b.Rows)
+	baseline, order := b.slopes(&s.loss, anchor.scores), random.Perm(b.Rows)
 	for step := 1; step*innerRows <= b.Rows; step++ {
-		drawn := b.draw(s.layout, order[(step-1)*innerRows:step*innerRows], [][]float32{s.Iterate.V}, 1, baseline)
+		drawn := b.draw(s.layout, order[(step-1)*innerRows:step*innerRows], [][]float32{s.iterate.v}, 1, baseline)
 		simd.Axpy(drawn.gradient, 1, anchor.gradient)
 		advance(drawn, solvers, false)
 		if step%4 == 0 {
-			s.settle(&s.Iterate, 1, 0, 0)
+			s.settle(&s.iterate, 1, 0, 0)
 		}
 	}
 	return anchor.gradient
@@ -155,7 +155,7 @@ func (s *Solver) sweep(b *Batch, damping float64, random *rand.Rand) []float32 {
 
 // recentre moves the hinge's dual variables to the slopes at the iterate.
 func (s *Solver) recentre(b *Batch) {
-	for i, slope := range b.slopes(&s.Loss, b.scores(s.layout, nil, s.Iterate.V)) {
+	for i, slope := range b.slopes(&s.loss, b.scores(s.layout, nil, s.iterate.v)) {
 		b.centres[i] = -b.Labels[i] * slope
 	}
 }

@@ -42,11 +42,11 @@ func (p *Penalty) exponent() float64 { return 2 / (1 + 1/max(p.Norm, 1)) }
 
 // omega returns Ω(v).
 func (l *layout) omega(v []float32) float64 {
-	if l.Penalty.Trace {
+	if l.penalty.Trace {
 		singular, _ := l.spectrum(v)
 		return floats.Sum(singular)
 	}
-	return floats.Norm(l.subtreeNorms(l.norms(v)), l.Penalty.exponent())
+	return floats.Norm(l.subtreeNorms(l.norms(v)), l.penalty.exponent())
 }
 
 func (l *layout) subtreeNorms(norms []float64) []float64 {
@@ -61,13 +61,13 @@ func (l *layout) subtreeNorms(norms []float64) []float64 {
 
 // dualNorm returns Ω*(g), or under Requires an upper bound that is close to it.
 func (l *layout) dualNorm(g []float32) float64 {
-	if l.Penalty.Trace {
+	if l.penalty.Trace {
 		singular, _ := l.spectrum(g)
 		return slices.Max(singular)
 	}
 	norms := l.norms(g)
-	if l.Penalty.Requires == nil {
-		return floats.Norm(norms, 1/(1-1/l.Penalty.exponent()))
+	if l.penalty.Requires == nil {
+		return floats.Norm(norms, 1/(1-1/l.penalty.exponent()))
 	}
 	// Any θ splits g among the subtrees, and the largest part bounds Ω*(g).
 	// Moving θ towards the large parts evens them out.
@@ -89,15 +89,15 @@ func (l *layout) dualNorm(g []float32) float64 {
 // eta returns the published kernel weights of v.
 func (l *layout) eta(v []float32) []float64 {
 	eta := l.norms(v)
-	if slices.Max(eta) == 0 || math.IsInf(l.Penalty.Norm, 1) {
-		for j, size := range l.Groups {
+	if slices.Max(eta) == 0 || math.IsInf(l.penalty.Norm, 1) {
+		for j, size := range l.groups {
 			eta[j] = float64(min(size, 1))
 		}
 		if l.features == 0 {
 			floats.AddConst(1, eta)
 		}
 	}
-	q := l.Penalty.exponent()
+	q := l.penalty.exponent()
 	total := floats.Norm(eta, q)
 	for j, norm := range eta {
 		if norm > 0 {

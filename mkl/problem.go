@@ -26,7 +26,10 @@ func (p Problem) validate() error {
 
 // layout is a problem with what follows from it.
 type layout struct {
-	Problem
+	groups    []int
+	outputs   int
+	loss      Loss
+	penalty   Penalty
 	starts    []int   // group j is columns starts[j] to starts[j+1]-1
 	features  int     // also the intercept's column
 	ancestors [][]int // of each group under Penalty.Requires, itself included
@@ -36,7 +39,7 @@ func newLayout(p Problem) (*layout, error) {
 	if err := p.validate(); err != nil {
 		return nil, err
 	}
-	l := &layout{Problem: p, starts: []int{0}}
+	l := &layout{groups: p.Groups, outputs: p.Outputs, loss: p.Loss, penalty: p.Penalty, starts: []int{0}}
 	for j, size := range p.Groups {
 		l.features += size
 		l.starts = append(l.starts, l.features)
@@ -57,7 +60,7 @@ func newLayout(p Problem) (*layout, error) {
 }
 
 // size is the length of a set of weights.
-func (l *layout) size() int { return l.Outputs * (l.features + 1) }
+func (l *layout) size() int { return l.outputs * (l.features + 1) }
 
 // matrix views any number of weight rows.
 func (l *layout) matrix(v []float32) simd.Matrix {
@@ -67,7 +70,7 @@ func (l *layout) matrix(v []float32) simd.Matrix {
 // norms returns each group's Frobenius norm.
 func (l *layout) norms(v []float32) []float64 {
 	m := l.matrix(v)
-	norms := make([]float64, len(l.Groups))
+	norms := make([]float64, len(l.groups))
 	for j := range norms {
 		for k := range m.Rows {
 			block := m.Row(k)[l.starts[j]:l.starts[j+1]]

@@ -49,47 +49,47 @@ func (l *layout) demand(theta, norms []float64) []float64 {
 // reweigh moves θ towards its optimum for p, and returns how far the optimality
 // conditions were from holding, as a relative error. A shrinking group whose
 // share is below resolution times the mean becomes exactly zero.
-func (s *Solver) reweigh(p Point, resolution float64) float64 {
-	threshold := resolution / float64(len(s.Theta))
-	if s.Penalty.Trace {
-		before := slices.Clone(s.Theta)
+func (s *Solver) reweigh(p point, resolution float64) float64 {
+	threshold := resolution / float64(len(s.theta))
+	if s.penalty.Trace {
+		before := slices.Clone(s.theta)
 		s.reweighTrace(p, threshold/100)
-		return floats.Distance(before, s.Theta, 1)
+		return floats.Distance(before, s.theta, 1)
 	}
-	norms := s.subtreeNorms(s.norms(p.V))
-	q := s.Penalty.exponent()
+	norms := s.subtreeNorms(s.norms(p.v))
+	q := s.penalty.exponent()
 	omega := floats.Norm(norms, q)
 	if !(omega > 0) || q == 2 {
 		return 0
 	}
 	var worst float64
-	for j, theta := range s.Theta {
+	for j, theta := range s.theta {
 		if theta == 0 {
 			continue
 		}
 		move := math.Log(max(math.Pow(norms[j]/omega, 2-q), 1e-30) / theta)
 		worst = max(worst, math.Abs(move))
-		s.Theta[j] *= math.Exp(s.stretch(j, move))
-		if q == 1 && move < 0 && s.Theta[j] < threshold {
-			s.Theta[j] = 0
+		s.theta[j] *= math.Exp(s.stretch(j, move))
+		if q == 1 && move < 0 && s.theta[j] < threshold {
+			s.theta[j] = 0
 		}
 	}
 	if q == 1 {
-		worst = max(worst, s.revive(p.S, s.Lambda*omega, threshold))
+		worst = max(worst, s.revive(p.s, s.lambda*omega, threshold))
 	}
-	floats.Scale(1/floats.Norm(s.Theta, max(s.Penalty.Norm, 1)), s.Theta)
+	floats.Scale(1/floats.Norm(s.theta, max(s.penalty.Norm, 1)), s.theta)
 	return worst
 }
 
 // stretch lengthens the moves of a group that keeps going one way, since the
-// plain alternation crawls where kernels are alike. Gains[j] holds the stretch,
+// plain alternation crawls where kernels are alike. gains[j] holds the stretch,
 // with the sign of the last move.
 func (s *Solver) stretch(j int, move float64) float64 {
 	gain := 1.0
-	if s.Gains[j]*move > 0 {
-		gain = min(1.3*math.Abs(s.Gains[j]), maxGain)
+	if s.gains[j]*move > 0 {
+		gain = min(1.3*math.Abs(s.gains[j]), maxGain)
 	}
-	s.Gains[j] = math.Copysign(gain, move)
+	s.gains[j] = math.Copysign(gain, move)
 	length := math.Abs(move)
 	return math.Copysign(max(length, min(gain*length, math.Log(maxFactor))), move)
 }
@@ -99,7 +99,7 @@ func (s *Solver) stretch(j int, move float64) float64 {
 func (s *Solver) revive(gradient []float32, level, seed float64) (excess float64) {
 	// Among the sleeping groups, shift θ until only the subtrees that cannot pass
 	// their gradient on to others keep the full weight of 1.
-	zeta, norms := s.variances(s.Theta), s.norms(gradient)
+	zeta, norms := s.variances(s.theta), s.norms(gradient)
 	theta := make([]float64, len(zeta))
 	for j := range theta {
 		theta[j] = 1
@@ -108,7 +108,7 @@ func (s *Solver) revive(gradient []float32, level, seed float64) (excess float64
 		}
 	}
 	demand := s.demand(theta, norms)
-	for i := 0; i < 100 && s.Penalty.Requires != nil; i++ {
+	for i := 0; i < 100 && s.penalty.Requires != nil; i++ {
 		for a, d := range demand {
 			if zeta[a] == 0 {
 				theta[a] = max(min(theta[a]*d/level, 1), 1e-100)
@@ -121,7 +121,7 @@ func (s *Solver) revive(gradient []float32, level, seed float64) (excess float64
 		if zeta[k] > 0 {
 			continue
 		}
-		s.Theta[k] = 0
+		s.theta[k] = 0
 		if violated(k) {
 			excess = max(excess, demand[k]/level-1)
 		}
@@ -132,7 +132,7 @@ func (s *Solver) revive(gradient []float32, level, seed float64) (excess float64
 		}
 		for _, a := range line {
 			if zeta[a] == 0 {
-				s.Theta[a], s.Gains[a] = seed*max(theta[a], 1e-3), 0
+				s.theta[a], s.gains[a] = seed*max(theta[a], 1e-3), 0
 			}
 		}
 	}
@@ -141,10 +141,10 @@ func (s *Solver) revive(gradient []float32, level, seed float64) (excess float64
 
 // settle alternates until p solves its subproblem to the given relative error,
 // or the rounds are used up.
-func (s *Solver) settle(p *Point, rounds int, tolerance, resolution float64) (worst float64) {
+func (s *Solver) settle(p *point, rounds int, tolerance, resolution float64) (worst float64) {
 	for range rounds {
 		worst = s.reweigh(*p, resolution)
-		*p, _ = s.solve(p.V, p.S)
+		*p, _ = s.solve(p.v, p.s)
 		if worst <= tolerance {
 			break
 		}

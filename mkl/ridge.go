@@ -20,21 +20,21 @@ type ridge struct {
 
 // ridgeFor returns the system for variances ζ, from the given slot of the cache.
 func (s *Solver) ridgeFor(slot int, zeta []float64) *ridge {
-	key := append(zeta, s.Lambda, s.Curvature, float64(s.BatchRows))
+	key := append(zeta, s.lambda, s.curvature, float64(s.batchRows))
 	if s.ridges == nil {
-		s.ridges = make([]*ridge, s.Outputs)
+		s.ridges = make([]*ridge, s.outputs)
 	}
 	if r := s.ridges[slot]; r != nil && slices.Equal(r.key, key) {
 		return r
 	}
 	r := &ridge{key: key}
-	for j, tail := range s.metric.Tails {
-		diagonal := s.Curvature * tail.ridge(s.BatchRows)
+	for j, tail := range s.metric.tails {
+		diagonal := s.curvature * tail.ridge(s.batchRows)
 		r.diagonal = append(r.diagonal, float32(diagonal))
-		r.inverse = append(r.inverse, float32(zeta[j]/(diagonal*zeta[j]+s.Lambda)))
-		r.share = append(r.share, float32(s.Lambda/(diagonal*zeta[j]+s.Lambda)))
+		r.inverse = append(r.inverse, float32(zeta[j]/(diagonal*zeta[j]+s.lambda)))
+		r.share = append(r.share, float32(s.lambda/(diagonal*zeta[j]+s.lambda)))
 	}
-	r.factorize(s.metric.weightedGram(s.starts, r.inverse), 1/s.Curvature)
+	r.factorize(s.metric.weightedGram(s.starts, r.inverse), 1/s.curvature)
 	s.ridges[slot] = r
 	return r
 }
@@ -83,38 +83,38 @@ func (r *ridge) backsolve(b []float32) {
 	}
 }
 
-// solve returns the point with M·(V − from) + S = pull and S = Λ·V, and the
-// squared length of V − from in the metric. Solving for the change keeps
+// solve returns the point with M·(v − from) + s = pull and s = Λ·v, and the
+// squared length of v − from in the metric. Solving for the change keeps
 // float32's error in proportion to the change.
-func (s *Solver) solve(from, pull []float32) (p Point, length float64) {
+func (s *Solver) solve(from, pull []float32) (p point, length float64) {
 	from, pull = s.rotate(from, false), s.rotate(pull, false)
-	p = Point{make([]float32, len(from)), make([]float32, len(from))}
-	if !s.Penalty.Trace {
-		return p, s.solveRows(s.ridgeFor(0, s.variances(s.Theta)), p, from, pull)
+	p = point{make([]float32, len(from)), make([]float32, len(from))}
+	if !s.penalty.Trace {
+		return p, s.solveRows(s.ridgeFor(0, s.variances(s.theta)), p, from, pull)
 	}
-	for k, theta := range s.Theta {
+	for k, theta := range s.theta {
 		lo, hi := k*(s.features+1), (k+1)*(s.features+1)
-		r := s.ridgeFor(k, slices.Repeat([]float64{theta}, len(s.Groups)))
-		length += s.solveRows(r, Point{p.V[lo:hi], p.S[lo:hi]}, from[lo:hi], pull[lo:hi])
+		r := s.ridgeFor(k, slices.Repeat([]float64{theta}, len(s.groups)))
+		length += s.solveRows(r, point{p.v[lo:hi], p.s[lo:hi]}, from[lo:hi], pull[lo:hi])
 	}
-	return Point{s.rotate(p.V, true), s.rotate(p.S, true)}, length
+	return point{s.rotate(p.v, true), s.rotate(p.s, true)}, length
 }
 
-func (s *Solver) solveRows(r *ridge, dst Point, from, pull []float32) (length float64) {
-	h, factor := s.Curvature, s.metric.factor()
-	change, coupling := s.matrix(dst.V), s.matrix(dst.S)
+func (s *Solver) solveRows(r *ridge, dst point, from, pull []float32) (length float64) {
+	h, factor := s.curvature, s.metric.factor
+	change, coupling := s.matrix(dst.v), s.matrix(dst.s)
 	eachGroup := func(do func(j, lo, hi int)) {
 		for k := range change.Rows {
-			for j := range s.Groups {
+			for j := range s.groups {
 				do(j, k*change.Cols+s.starts[j], k*change.Cols+s.starts[j+1])
 			}
 		}
 	}
 	eachGroup(func(j, lo, hi int) {
-		simd.Axpy(dst.V[lo:hi], r.inverse[j], pull[lo:hi])
-		simd.Axpy(dst.V[lo:hi], -r.share[j], from[lo:hi])
+		simd.Axpy(dst.v[lo:hi], r.inverse[j], pull[lo:hi])
+		simd.Axpy(dst.v[lo:hi], -r.share[j], from[lo:hi])
 	})
-	a := simd.New(change.Rows, factor.Rows) // becomes h·S·(V − from)
+	a := simd.New(change.Rows, factor.Rows) // becomes h·S·(v − from)
 	parallel.Ranges(factor.Rows, 256*grain/max(factor.Cols, 1), func(lo, hi int) {
 		simd.AddMulT(a.ColRange(lo, hi), change.ColRange(0, factor.Cols), factor.RowRange(lo, hi))
 	})
@@ -124,7 +124,7 @@ func (s *Solver) solveRows(r *ridge, dst Point, from, pull []float32) (length fl
 	length = dot(a.Data, a.Data) / h
 	parallel.Ranges(factor.Cols, grain, func(lo, hi int) { simd.Mul(coupling.ColRange(lo, hi), a, factor.ColRange(lo, hi)) })
 	eachGroup(func(j, lo, hi int) {
-		v, slope, from, pull := dst.V[lo:hi], dst.S[lo:hi], from[lo:hi], pull[lo:hi]
+		v, slope, from, pull := dst.v[lo:hi], dst.s[lo:hi], from[lo:hi], pull[lo:hi]
 		simd.Axpy(v, -r.inverse[j], slope)
 		length += float64(r.diagonal[j]) * float64(simd.Dot(v, v))
 		simd.Axpy(v, 1, from)
@@ -135,7 +135,7 @@ func (s *Solver) solveRows(r *ridge, dst Point, from, pull []float32) (length fl
 	})
 	for i := s.features; i < len(from); i += s.features + 1 { // intercepts: M = h, Λ = 0
 		step := float64(pull[i]) / h
-		dst.V[i] = from[i] + float32(step)
+		dst.v[i] = from[i] + float32(step)
 		length += h * step * step
 	}
 	return length

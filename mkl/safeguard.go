@@ -53,7 +53,7 @@ func (s *sample) bends(changes [][]float32) []bend {
 		rows[p] = s.row(probe.i)
 	}
 	moves := s.Batch.scores(s.layout, rows, slices.Concat(changes...))
-	k := s.Outputs
+	k := s.outputs
 	bends := make([]bend, len(changes))
 	moved, before, after := make([]float32, k), make([]float32, k), make([]float32, k)
 	for p, probe := range probes {
@@ -63,8 +63,8 @@ func (s *sample) bends(changes [][]float32) []bend {
 			for j := range moved {
 				moved[j] = f[j] + move[j]
 			}
-			s.slope(before, &s.Loss, rows[p], f)
-			s.slope(after, &s.Loss, rows[p], moved)
+			s.slope(before, &s.loss, rows[p], f)
+			s.slope(after, &s.loss, rows[p], moved)
 			bends[set].curved += weight * (dot(after, move) - dot(before, move))
 			bends[set].plain += weight * dot(move, move)
 		}

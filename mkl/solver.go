@@ -9,45 +9,44 @@ import (
 	"github.com/etastream/etastream/internal/simd"
 )
 
-// Point is weights V together with the penalty's gradient S there. It stands for
-// z = −M·V − S, of which V is the proximal solution in the metric M. As z is
+// point is weights v together with the penalty's gradient s there. It stands for
+// z = −M·v − s, of which v is the proximal solution in the metric M. As z is
 // linear in the pair, points can be averaged, and outlive changes of M, λ and η.
-type Point struct {
-	V, S []float32
+type point struct {
+	v, s []float32
 }
 
-func (p Point) clone() Point { return Point{slices.Clone(p.V), slices.Clone(p.S)} }
+func (p point) clone() point { return point{slices.Clone(p.v), slices.Clone(p.s)} }
 
 // add adds weight·(to − from) to p. Either may be p itself.
-func (p Point) add(weight float64, to, from Point) {
+func (p point) add(weight float64, to, from point) {
 	w := float32(weight)
-	for i := range p.V {
-		p.V[i] += w * (to.V[i] - from.V[i])
-		p.S[i] += w * (to.S[i] - from.S[i])
+	for i := range p.v {
+		p.v[i] += w * (to.v[i] - from.v[i])
+		p.s[i] += w * (to.s[i] - from.s[i])
 	}
 }
 
-// State is all that a solver has learned. A solver made from a copy of it goes on
-// bit for bit like the original.
-type State struct {
-	Iterate Point
-	Average Point     // of the iterates: the model to use
-	Mass    float64   // the rows in the average
-	Steps   int       // since the start or the last Forget
-	Theta   []float64 // the η-trick's weights, per group; per direction under Trace
-	Gains   []float64 // the acceleration of each weight
-	// Rotation holds the directions among the outputs, under Trace.
-	Rotation []float32
-	// Lambda, BatchRows and Curvature shape the subproblem that the points solve.
-	Lambda    float64
-	BatchRows int
-	Curvature float64
-	Bend      float64 // the loss's second derivative along recent steps
+// state is all that a solver has learned.
+type state struct {
+	iterate  point
+	average  point     // of the iterates: the model to use
+	mass     float64   // the rows in the average
+	steps    int       // since the start or the last Forget
+	theta    []float64 // the η-trick's weights, per group; per direction under Trace
+	gains    []float64 // the acceleration of each weight
+	rotation []float32 // the directions among the outputs, under Trace
+	bend     float64   // the loss's second derivative along recent steps
+
+	// These shape the subproblem that the points solve.
+	lambda    float64
+	batchRows int
+	curvature float64
 }
 
-func (s State) clone() State {
-	s.Iterate, s.Average = s.Iterate.clone(), s.Average.clone()
-	s.Theta, s.Gains = slices.Clone(s.Theta), slices.Clone(s.Gains)
+func (s state) clone() state {
+	s.iterate, s.average = s.iterate.clone(), s.average.clone()
+	s.theta, s.gains = slices.Clone(s.theta), slices.Clone(s.gains)
 	return s
 }
 
@@ -63,73 +62,68 @@ type Settings struct {
 
 // Solver learns one model by preconditioned stochastic proximal steps.
 type Solver struct {
-	State
-	Next Settings // for the coming steps
+	state
 	*layout
+	next   Settings // for the coming steps
 	metric *Metric
 	ridges []*ridge
 }
 
-// Config describes a solver.
-type Config struct {
-	Problem  Problem
-	Metric   *Metric
-	Settings Settings
-	State    *State // to go on from; nil starts at zero
-}
-
-// NewSolver checks that the parts of a config fit together.
-func NewSolver(c Config) (*Solver, error) {
-	l, err := newLayout(c.Problem)
+// NewSolver returns a solver whose weights are zero.
+func NewSolver(p Problem, m *Metric, settings Settings) (*Solver, error) {
+	l, err := newLayout(p)
 	if err != nil {
 		return nil, err
 	}
-	if !(c.Settings.Lambda > 0) || c.Settings.BatchRows < 1 {
-		return nil, fmt.Errorf("lambda %v and batch size %d must be positive", c.Settings.Lambda, c.Settings.BatchRows)
-	}
-	m := c.Metric
-	if m == nil || m.Rank < 0 || m.Rank > l.features || len(m.Tails) != len(l.Groups) ||
-		m.Rank*m.factor().Cols != len(m.Factor) || !slices.Contains(l.starts, m.factor().Cols) {
+	if m == nil || m.factor.Rows > l.features || len(m.tails) != len(l.groups) || !slices.Contains(l.starts, m.factor.Cols) {
 		return nil, errors.New("the metric does not fit the groups")
 	}
-	s := &Solver{Next: c.Settings, layout: l, metric: m}
-	s.State = s.start()
-	if c.State != nil {
-		if !c.State.shapedLike(s.State, l.Outputs) {
-			return nil, errors.New("the state does not fit the problem")
-		}
-		s.State = c.State.clone()
+	if !(settings.Lambda > 0) || settings.BatchRows < 1 {
+		return nil, fmt.Errorf("lambda %v and batch size %d must be positive", settings.Lambda, settings.BatchRows)
 	}
+	s := &Solver{next: settings, layout: l, metric: m}
+	s.state = s.start()
 	return s, nil
 }
 
-func (s *Solver) start() State {
-	weights := len(s.Groups)
-	if s.Penalty.Trace {
-		weights = s.Outputs
+// Tune changes the settings, which must be as valid as for [NewSolver]. The solver
+// adopts them within a few steps.
+func (s *Solver) Tune(settings Settings) { s.next = settings }
+
+// Lambda returns the λ that the weights are for.
+func (s *Solver) Lambda() float64 { return s.lambda }
+
+// Weights returns a copy of the model's v.
+func (s *Solver) Weights() []float32 { return slices.Clone(s.average.v) }
+
+func (s *Solver) start() state {
+	weights := len(s.groups)
+	if s.penalty.Trace {
+		weights = s.outputs
 	}
-	zero := Point{make([]float32, s.size()), make([]float32, s.size())}
-	_, curvature := s.Loss.curvature()
-	return State{
-		Iterate: zero, Average: zero.clone(),
-		Theta:  slices.Repeat([]float64{math.Pow(float64(weights), -1/max(s.Penalty.Norm, 1))}, weights),
-		Gains:  make([]float64, weights),
-		Lambda: s.Next.Lambda, BatchRows: s.Next.BatchRows, Curvature: curvature, Bend: curvature,
+	zero := point{make([]float32, s.size()), make([]float32, s.size())}
+	_, curvature := s.loss.curvature()
+	return state{
+		iterate: zero, average: zero.clone(),
+		theta:  slices.Repeat([]float64{math.Pow(float64(weights), -1/max(s.penalty.Norm, 1))}, weights),
+		gains:  make([]float64, weights),
+		lambda: s.next.Lambda, batchRows: s.next.BatchRows, curvature: curvature, bend: curvature,
 	}
 }
 
-func (s *State) shapedLike(o State, outputs int) bool {
-	n := len(o.Iterate.V)
-	return len(s.Iterate.V) == n && len(s.Iterate.S) == n && len(s.Average.V) == n && len(s.Average.S) == n &&
-		len(s.Theta) == len(o.Theta) && len(s.Gains) == len(o.Gains) &&
-		(s.Rotation == nil || len(s.Rotation) == outputs*outputs) &&
-		s.Lambda > 0 && s.BatchRows > 0 && s.Curvature > 0 && s.Steps >= 0
+// fits reports whether a state could be the solver's own.
+func (s *Solver) fits(o *state) bool {
+	n := s.size()
+	return len(o.iterate.v) == n && len(o.iterate.s) == n && len(o.average.v) == n && len(o.average.s) == n &&
+		len(o.theta) == len(s.theta) && len(o.gains) == len(s.gains) &&
+		(o.rotation == nil || len(o.rotation) == s.outputs*s.outputs) &&
+		o.lambda > 0 && o.batchRows > 0 && o.curvature > 0 && o.steps >= 0
 }
 
 // Clone returns an independent solver.
 func (s *Solver) Clone() *Solver {
 	c := *s
-	c.State, c.ridges = s.clone(), slices.Clone(s.ridges)
+	c.state, c.ridges = s.clone(), slices.Clone(s.ridges)
 	return &c
 }
 
@@ -137,31 +131,31 @@ func (s *Solver) Clone() *Solver {
 // the data has changed.
 func (s *Solver) Forget() {
 	start := s.start()
-	for j, theta := range start.Theta {
-		s.Theta[j] = (s.Theta[j] + theta) / 2
+	for j, theta := range start.theta {
+		s.theta[j] = (s.theta[j] + theta) / 2
 	}
-	s.Mass, s.Steps, s.Gains, s.Curvature, s.Bend = 0, 0, start.Gains, start.Curvature, start.Bend
+	s.mass, s.steps, s.gains, s.curvature, s.bend = 0, 0, start.gains, start.curvature, start.bend
 	s.resolve()
 }
 
 // resolve makes both points solve the current subproblem.
 func (s *Solver) resolve() {
-	if s.Penalty.Trace {
-		s.Iterate, _ = s.solve(s.Iterate.V, s.Iterate.S)
-		s.Average, _ = s.solve(s.Average.V, s.Average.S)
+	if s.penalty.Trace {
+		s.iterate, _ = s.solve(s.iterate.v, s.iterate.s)
+		s.average, _ = s.solve(s.average.v, s.average.s)
 		return
 	}
 	// Stacked, the two share the passes over the metric, which are most of the cost.
 	n := s.size()
-	both, _ := s.solve(slices.Concat(s.Iterate.V, s.Average.V), slices.Concat(s.Iterate.S, s.Average.S))
-	s.Iterate, s.Average = Point{both.V[:n:n], both.S[:n:n]}, Point{both.V[n:], both.S[n:]}
+	both, _ := s.solve(slices.Concat(s.iterate.v, s.average.v), slices.Concat(s.iterate.s, s.average.s))
+	s.iterate, s.average = point{both.v[:n:n], both.s[:n:n]}, point{both.v[n:], both.s[n:]}
 }
 
 // Idle reports the groups whose weights are zero, which a batch may skip.
 func (s *Solver) Idle() []bool {
-	idle := make([]bool, len(s.Groups))
-	if !s.Penalty.Trace {
-		for j, zeta := range s.variances(s.Theta) {
+	idle := make([]bool, len(s.groups))
+	if !s.penalty.Trace {
+		for j, zeta := range s.variances(s.theta) {
 			idle[j] = zeta == 0
 		}
 	}
@@ -175,22 +169,22 @@ const streamResolution = 1e-2
 // Polish solves the average's subproblem to convergence, so that every group
 // that it does not need is exactly zero. A step does only one round of this.
 func (s *Solver) Polish() {
-	s.settle(&s.Average, 40, 1e-3, streamResolution)
-	s.Iterate, _ = s.solve(s.Iterate.V, s.Iterate.S)
+	s.settle(&s.average, 40, 1e-3, streamResolution)
+	s.iterate, _ = s.solve(s.iterate.v, s.iterate.s)
 }
 
 // Eta returns the kernel weights of the average.
-func (s *Solver) Eta() []float64 { return s.eta(s.Average.V) }
+func (s *Solver) Eta() []float64 { return s.eta(s.average.v) }
 
 // AddOutput grows a classifier by one class, which starts out improbable. A
 // logistic model becomes a softmax over three.
 func (s *Solver) AddOutput() {
 	grown := *s.layout
-	grown.Loss.Type = Softmax
-	grown.Outputs = max(s.Outputs, 2) + 1
+	grown.loss.Type = Softmax
+	grown.outputs = max(s.outputs, 2) + 1
 	grow := func(v []float32) []float32 {
 		out := make([]float32, grown.size())
-		if s.Outputs > 1 {
+		if s.outputs > 1 {
 			copy(out, v)
 		} else {
 			simd.Axpy(out[:len(v)], -0.5, v)
@@ -198,14 +192,14 @@ func (s *Solver) AddOutput() {
 		}
 		return out
 	}
-	for _, p := range []*Point{&s.Iterate, &s.Average} {
-		*p = Point{grow(p.V), grow(p.S)}
-		p.V[len(p.V)-1] = -4
+	for _, p := range []*point{&s.iterate, &s.average} {
+		*p = point{grow(p.v), grow(p.s)}
+		p.v[len(p.v)-1] = -4
 	}
 	s.layout, s.ridges = &grown, nil
-	if s.Penalty.Trace {
+	if s.penalty.Trace {
 		start := s.start()
-		s.Theta, s.Gains, s.Rotation = start.Theta, start.Gains, nil
+		s.theta, s.gains, s.rotation = start.theta, start.gains, nil
 	}
 	s.Forget()
 }

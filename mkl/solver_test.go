@@ -9,18 +9,15 @@ import (
 )
 
 func TestProximalStepOfTheSquaredGroupNorm(t *testing.T) {
-	s, err := NewSolver(Config{
-		Problem:  Problem{Groups: []int{2, 2, 2, 2}, Outputs: 1, Loss: Loss{Type: Squared}},
-		Metric:   &Metric{Tails: slices.Repeat([]Tail{{Top: 1}}, 4)}, // the identity
-		Settings: Settings{Lambda: 1, BatchRows: 1},
-	})
+	identity := &Metric{tails: slices.Repeat([]tail{{top: 1}}, 4)}
+	s, err := NewSolver(Problem{Groups: []int{2, 2, 2, 2}, Outputs: 1, Loss: Loss{Type: Squared}}, identity, Settings{Lambda: 1, BatchRows: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.Average.V = []float32{3, 4, 0, 4, 1, 0, 0, 0, 0}
+	s.average.v = []float32{3, 4, 0, 4, 1, 0, 0, 0, 0}
 	s.resolve()
 	s.Polish()
-	near(t, "v", s.Average.V, []float32{1.2, 1.6, 0, 1, 0, 0, 0, 0, 0}, 2e-3)
+	near(t, "v", s.average.v, []float32{1.2, 1.6, 0, 1, 0, 0, 0, 0, 0}, 2e-3)
 	near(t, "η", s.Eta(), []float64{2.0 / 3, 1.0 / 3, 0, 0}, 1e-3)
 }
 
@@ -44,15 +41,15 @@ func TestKnownOptima(t *testing.T) {
 		{0, 0.1, 0, []float64{0.5, 0.5}},
 	} {
 		d := corners(c.gain)
-		streamed, minimized := d.solver(t, c.lambda, nil), d.solver(t, c.lambda, nil)
+		streamed, minimized := d.solver(t, c.lambda), d.solver(t, c.lambda)
 		d.stream(streamed, 0, 100)
 		streamed.Polish()
 		d.minimize(t, minimized, 1e-5)
 		for _, s := range []*Solver{streamed, minimized} {
 			near(t, "η", s.Eta(), c.eta, 1e-3)
-			near(t, "the objective", []float64{Certify(d.all(), s).Primal}, []float64{c.objective}, 1e-4)
+			near(t, "the objective", []float64{s.Certify(d.all()).Primal}, []float64{c.objective}, 1e-4)
 			if c.gain == 0 {
-				near(t, "v", s.Average.V, make([]float32, 3), 0)
+				near(t, "v", s.average.v, make([]float32, 3), 0)
 			}
 		}
 	}
@@ -60,18 +57,18 @@ func TestKnownOptima(t *testing.T) {
 
 func TestStepThatIsNotFiniteIsSkipped(t *testing.T) {
 	d := corners(1)
-	s := d.solver(t, 1, nil)
+	s := d.solver(t, 1)
 	d.labels[0] = float32(math.Inf(1))
 	d.stream(s, 0, 1)
-	near(t, "v", s.Average.V, make([]float32, 3), 0)
+	near(t, "v", s.average.v, make([]float32, 3), 0)
 }
 
 func TestMinimizeStopsShortHonestly(t *testing.T) {
 	d := synthetic(Hinge, Penalty{}, 1, 400)
-	s := d.solver(t, 1e-4, nil)
+	s := d.solver(t, 1e-4)
 	c, err := s.Minimize(t.Context(), d.all(), Goal{Gap: 1e-6, Passes: 2})
-	if err != nil || c.Gap() < 1e-3 || c.Primal != Certify(d.all(), s).Primal {
-		t.Errorf("after two passes: %+v, %v; the model has %+v", c, err, Certify(d.all(), s))
+	if err != nil || c.Gap() < 1e-3 || c.Primal != s.Certify(d.all()).Primal {
+		t.Errorf("after two passes: %+v, %v; the model has %+v", c, err, s.Certify(d.all()))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -81,25 +78,40 @@ func TestMinimizeStopsShortHonestly(t *testing.T) {
 }
 
 func TestNewSolverRefuses(t *testing.T) {
-	for name, spoil := range map[string]func(c *Config){
-		"no outputs":        func(c *Config) { c.Problem.Outputs = 0 },
-		"unknown loss":      func(c *Config) { c.Problem.Loss.Type = "absolute" },
-		"no threshold":      func(c *Config) { c.Problem.Loss.Type = Huber },
-		"softmax of one":    func(c *Config) { c.Problem.Loss.Type = Softmax },
-		"norm below 1":      func(c *Config) { c.Problem.Penalty.Norm = 0.5 },
-		"two penalties":     func(c *Config) { c.Problem.Penalty = Penalty{Norm: 2, Trace: true} },
-		"cycle":             func(c *Config) { c.Problem.Penalty.Requires = [][]int{{1}, {0}} },
-		"unknown parent":    func(c *Config) { c.Problem.Penalty.Requires = [][]int{{2}, nil} },
-		"no lambda":         func(c *Config) { c.Settings.Lambda = math.NaN() },
-		"no metric":         func(c *Config) { c.Metric = nil },
-		"another's metric":  func(c *Config) { c.Metric.Tails = nil },
-		"a misshapen state": func(c *Config) { c.State = &State{} },
+	type arguments struct {
+		Problem  Problem
+		Metric   *Metric
+		Settings Settings
+	}
+	for name, spoil := range map[string]func(c *arguments){
+		"no outputs":       func(c *arguments) { c.Problem.Outputs = 0 },
+		"unknown loss":     func(c *arguments) { c.Problem.Loss.Type = "absolute" },
+		"no threshold":     func(c *arguments) { c.Problem.Loss.Type = Huber },
+		"softmax of one":   func(c *arguments) { c.Problem.Loss.Type = Softmax },
+		"norm below 1":     func(c *arguments) { c.Problem.Penalty.Norm = 0.5 },
+		"two penalties":    func(c *arguments) { c.Problem.Penalty = Penalty{Norm: 2, Trace: true} },
+		"cycle":            func(c *arguments) { c.Problem.Penalty.Requires = [][]int{{1}, {0}} },
+		"unknown parent":   func(c *arguments) { c.Problem.Penalty.Requires = [][]int{{2}, nil} },
+		"no lambda":        func(c *arguments) { c.Settings.Lambda = math.NaN() },
+		"no metric":        func(c *arguments) { c.Metric = nil },
+		"another's metric": func(c *arguments) { c.Metric.tails = nil },
 	} {
-		s := corners(1).solver(t, 1, nil)
-		c := Config{Problem: s.Problem, Metric: s.metric, Settings: s.Next}
+		d := corners(1)
+		s := d.solver(t, 1)
+		c := arguments{d.Problem, s.metric, s.next}
 		spoil(&c)
-		if _, err := NewSolver(c); err == nil {
+		if _, err := NewSolver(c.Problem, c.Metric, c.Settings); err == nil {
 			t.Errorf("%s: no error", name)
 		}
+	}
+}
+
+func TestAnotherProblemsStateIsRefused(t *testing.T) {
+	stored, err := synthetic(Squared, Penalty{}, 1, testBatch).solver(t, 1).MarshalBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if corners(1).solver(t, 1).UnmarshalBinary(stored) == nil || new(Solver).UnmarshalBinary(stored) == nil {
+		t.Error("it was taken")
 	}
 }

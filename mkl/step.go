@@ -17,10 +17,10 @@ import (
 func Step(b Batch, solvers []*Solver, judge func(scores []float32)) {
 	var sets [][]float32
 	for _, s := range solvers {
-		sets = append(sets, s.Iterate.V)
+		sets = append(sets, s.iterate.v)
 	}
 	for i := 0; judge != nil && i < len(solvers); i++ {
-		sets = append(sets, solvers[i].Average.V)
+		sets = append(sets, solvers[i].average.v)
 	}
 	drawn := b.draw(solvers[0].layout, nil, sets, len(solvers), nil)
 	move := func() {
@@ -45,45 +45,45 @@ func Step(b Batch, solvers []*Solver, judge func(scores []float32)) {
 
 // advance moves each solver's iterate along its gradient in the sample.
 func advance(drawn *sample, solvers []*Solver, exact bool) {
-	targets, changes := make([]Point, len(solvers)), make([][]float32, len(solvers))
+	targets, changes := make([]point, len(solvers)), make([][]float32, len(solvers))
 	lengths, gammas := make([]float64, len(solvers)), make([]float64, len(solvers))
 	parallel.For(len(solvers), func(i int) {
 		s := solvers[i]
 		// Fewer rows than the metric has directions cannot support a full step.
 		gammas[i] = 1
 		if !exact {
-			gammas[i] = 1 / (1 + float64(max(s.metric.Rank, 32))/float64(len(drawn.strain)))
+			gammas[i] = 1 / (1 + float64(max(s.metric.factor.Rows, 32))/float64(len(drawn.strain)))
 		}
 		pull := s.pull(drawn.gradient[i*s.size():][:s.size()], float32(gammas[i]), drawn.Skip)
-		targets[i], lengths[i] = s.solve(s.Iterate.V, pull)
-		changes[i] = slices.Clone(targets[i].V)
-		simd.Axpy(changes[i], -1, s.Iterate.V)
+		targets[i], lengths[i] = s.solve(s.iterate.v, pull)
+		changes[i] = slices.Clone(targets[i].v)
+		simd.Axpy(changes[i], -1, s.iterate.v)
 	})
 	for i, bend := range drawn.bends(changes) {
 		s := solvers[i]
-		if !finite(lengths[i] + bend.curved + dot(targets[i].S, targets[i].S)) {
+		if !finite(lengths[i] + bend.curved + dot(targets[i].s, targets[i].s)) {
 			continue
 		}
 		fraction := 1.0
 		if excess := gammas[i] * bend.curved; excess > lengths[i] {
 			fraction = lengths[i] / excess
 		}
-		s.Iterate.add(fraction, targets[i], s.Iterate)
+		s.iterate.add(fraction, targets[i], s.iterate)
 		if bend.plain > 0 {
-			s.Bend += (bend.curved/bend.plain - s.Bend) / 8
+			s.bend += (bend.curved/bend.plain - s.bend) / 8
 		}
 	}
 }
 
-// pull returns S − γ·(g + S), the right-hand side of a step. A skipped group has
+// pull returns s − γ·(g + s), the right-hand side of a step. A skipped group has
 // no gradient, and keeps its place.
 func (s *Solver) pull(gradient []float32, gamma float32, skip []bool) []float32 {
 	pull := make([]float32, len(gradient))
-	simd.Axpy(pull, 1-gamma, s.Iterate.S)
+	simd.Axpy(pull, 1-gamma, s.iterate.s)
 	simd.Axpy(pull, -gamma, gradient)
 	for j, skipped := range skip {
 		for lo := 0; skipped && lo < len(pull); lo += s.features + 1 {
-			copy(pull[lo+s.starts[j]:lo+s.starts[j+1]], s.Iterate.S[lo+s.starts[j]:])
+			copy(pull[lo+s.starts[j]:lo+s.starts[j+1]], s.iterate.s[lo+s.starts[j]:])
 		}
 	}
 	return pull
@@ -92,15 +92,15 @@ func (s *Solver) pull(gradient []float32, gamma float32, skip []bool) []float32 
 // absorb adds the iterate to the average and, at widening intervals, moves η.
 func (s *Solver) absorb(rows int) {
 	n := float64(rows)
-	weight := 4 * n / (s.Mass + 4*n)
-	if s.Next.HalfLife > 0 {
-		weight = max(weight, 1-math.Exp2(-n/s.Next.HalfLife))
+	weight := 4 * n / (s.mass + 4*n)
+	if s.next.HalfLife > 0 {
+		weight = max(weight, 1-math.Exp2(-n/s.next.HalfLife))
 	}
-	s.Average.add(weight, s.Iterate, s.Average)
-	s.Mass += n
-	s.Steps++
-	if s.Steps%min(1+s.Steps/24, 16) == 0 || s.BatchRows > s.Next.BatchRows {
-		s.reweigh(s.Average, streamResolution)
+	s.average.add(weight, s.iterate, s.average)
+	s.mass += n
+	s.steps++
+	if s.steps%min(1+s.steps/24, 16) == 0 || s.batchRows > s.next.BatchRows {
+		s.reweigh(s.average, streamResolution)
 		s.retune()
 		s.resolve()
 	}
@@ -108,6 +108,6 @@ func (s *Solver) absorb(rows int) {
 
 // retune adopts the new settings, and the curvature that the steps have met.
 func (s *Solver) retune() {
-	least, most := s.Loss.curvature()
-	s.Lambda, s.BatchRows, s.Curvature = s.Next.Lambda, s.Next.BatchRows, max(least, min(most, 2*s.Bend))
+	least, most := s.loss.curvature()
+	s.lambda, s.batchRows, s.curvature = s.next.Lambda, s.next.BatchRows, max(least, min(most, 2*s.bend))
 }

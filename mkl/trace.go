@@ -17,7 +17,7 @@ import (
 // spectrum returns the singular values of v in rising order, the intercepts left
 // out, and the matching directions among the outputs, one to a row.
 func (l *layout) spectrum(v []float32) (singular []float64, directions []float32) {
-	k := l.Outputs
+	k := l.outputs
 	m := l.matrix(v).ColRange(0, l.features)
 	gram := mat.NewSymDense(k, nil)
 	for i := range k {
@@ -44,17 +44,17 @@ func (l *layout) spectrum(v []float32) (singular []float64, directions []float32
 // reweighTrace sets Θ to its optimum for a proximal gradient step from p. The
 // optimum for p itself would never turn the directions in use once the others
 // have no weight. The floor hastens a direction's return.
-func (s *Solver) reweighTrace(p Point, floor float64) {
+func (s *Solver) reweighTrace(p point, floor float64) {
 	step := 1 / s.steepest()
-	moved := slices.Clone(p.V)
-	simd.Axpy(moved, float32(step), p.S)
+	moved := slices.Clone(p.v)
+	simd.Axpy(moved, float32(step), p.s)
 	singular, directions := s.spectrum(moved)
 	// The proximal step lowers the singular values by step·λ times their new sum.
 	var sum, cut float64
 	for i, value := range slices.Backward(singular) {
 		if value > cut {
 			sum += value
-			cut = sum / (1/(step*s.Lambda) + float64(len(singular)-i))
+			cut = sum / (1/(step*s.lambda) + float64(len(singular)-i))
 		}
 	}
 	for k, value := range singular {
@@ -65,27 +65,27 @@ func (s *Solver) reweighTrace(p Point, floor float64) {
 		return
 	}
 	for k, value := range singular {
-		s.Theta[k] = max(value/total, floor)
+		s.theta[k] = max(value/total, floor)
 	}
-	s.Rotation = directions
+	s.rotation = directions
 }
 
 // steepest estimates the metric's largest eigenvalue.
 func (s *Solver) steepest() float64 {
 	var top, ridge float64
-	factor := s.metric.factor()
+	factor := s.metric.factor
 	for i := range factor.Rows {
 		top = max(top, float64(simd.Dot(factor.Row(i), factor.Row(i))))
 	}
-	for _, tail := range s.metric.Tails {
-		ridge = max(ridge, tail.ridge(s.BatchRows))
+	for _, tail := range s.metric.tails {
+		ridge = max(ridge, tail.ridge(s.batchRows))
 	}
-	return s.Curvature * (top + ridge)
+	return s.curvature * (top + ridge)
 }
 
 // rotate takes v into the basis of Θ's eigenvectors, or back.
 func (s *Solver) rotate(v []float32, back bool) []float32 {
-	if s.Rotation == nil {
+	if s.rotation == nil {
 		return v
 	}
 	rotated := make([]float32, len(v))
@@ -93,6 +93,6 @@ func (s *Solver) rotate(v []float32, back bool) []float32 {
 	if back {
 		multiply = simd.AddTMul
 	}
-	multiply(s.matrix(rotated), simd.Wrap(s.Outputs, s.Outputs, s.Rotation), s.matrix(v))
+	multiply(s.matrix(rotated), simd.Wrap(s.outputs, s.outputs, s.rotation), s.matrix(v))
 	return rotated
 }

@@ -3,13 +3,17 @@
 // disagree.
 package encode
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/etastream/etastream/internal/packed"
+)
 
 // Rows holds fields' values, before any scaling. A number or time takes one slot,
 // a vector one per element, and a category one for its hash. NaN is missing.
 type Rows struct {
 	Width  int // slots per row; at least 1
-	Values []float64
+	Values packed.Floats[float64]
 	Texts  int        // text fields per row
 	Tokens [][]uint32 // the hashes of each text's distinct tokens
 }

@@ -127,7 +127,7 @@ func Metric(b *basis.Basis, rows encode.Rows) *mkl.Metric {
 	sample := rows.Pick(picked)
 	metric := mkl.NewMetric(b.Features(sample, true).Data, dense, rank)
 	for j := b.Dense(); j < len(b.Kernels); j++ {
-		metric.Tails = append(metric.Tails, hashedTail(b, j, sample))
+		metric.AddGroup(topEigenvalue(b, j, sample), 1)
 	}
 	return metric
 }

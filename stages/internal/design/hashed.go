@@ -6,7 +6,6 @@ import (
 	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/basis"
 	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -53,9 +52,9 @@ func (b *builder) addHashed(name string, field int) {
 	b.Kernels = append(b.Kernels, schemas.Kernel{Name: name, Block: approx.Block{Map: m, Columns: []int{field}}, Diagonal: diagonal})
 }
 
-// hashedTail finds the largest eigenvalue of hashed kernel j's covariance by
-// power iteration. Its trace is 1.
-func hashedTail(b *basis.Basis, j int, rows encode.Rows) mkl.Tail {
+// topEigenvalue finds the largest eigenvalue of hashed kernel j's covariance by
+// power iteration.
+func topEigenvalue(b *basis.Basis, j int, rows encode.Rows) float64 {
 	skip, lo := make([]bool, len(b.Groups)), 0
 	for k, size := range b.Groups {
 		if skip[k] = k != j; k < j {
@@ -80,5 +79,5 @@ func hashedTail(b *basis.Basis, j int, rows encode.Rows) mkl.Tail {
 			block[i] = gradient[lo+i] / float32(top)
 		}
 	}
-	return mkl.Tail{Top: top, Trace: 1}
+	return top
 }

@@ -65,7 +65,7 @@ func (l *Learner) Save(stored func(name string) bool) (*Saved, error) {
 			return nil, errors.New("the model is not finite, and is neither saved nor published")
 		}
 		errs = append(errs, s.put(&t.BasisPart, "basis", stored, func() ([]byte, error) { return t.encoded, nil }))
-		put(&t.MetricPart, "metric", t.metric)
+		errs = append(errs, s.put(&t.MetricPart, "metric", stored, t.metric.MarshalBinary))
 	}
 	for _, seg := range l.Window.Segments {
 		put(&seg.Name, "rows", seg.rows)
@@ -76,7 +76,7 @@ func (l *Learner) Save(stored func(name string) bool) (*Saved, error) {
 
 func (t *team) finite() bool {
 	return !slices.ContainsFunc(t.Racers, func(r *racer) bool {
-		return slices.ContainsFunc(r.State.Average.V, func(v float32) bool { return v*0 != 0 })
+		return slices.ContainsFunc(r.Solver.Weights(), func(v float32) bool { return v*0 != 0 })
 	})
 }
 
@@ -168,8 +168,12 @@ func (t *team) load(from Source) (err error) {
 	if t.basis, err = basis.Decode(t.encoded); err != nil {
 		return err
 	}
+	metric, err := from.Read(t.MetricPart)
+	if err != nil {
+		return err
+	}
 	t.metric = &mkl.Metric{}
-	return from.decode(t.MetricPart, t.metric)
+	return t.metric.UnmarshalBinary(metric)
 }
 
 // reenter starts the race again from the leader's weights, if the config now asks
@@ -183,7 +187,7 @@ func (t *team) reenter(m *config.MKL) {
 	}
 	for _, r := range racers {
 		if !r.Uniform {
-			r.State = t.leader().State
+			r.Solver = t.leader().Solver
 		}
 	}
 	t.Racers, t.Leader = racers, leader

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"math"
 	"testing"
+
+	"github.com/fxamacker/cbor/v2"
 )
 
 func (l *Learner) saveTo(parts map[string][]byte) Source {
@@ -33,7 +35,11 @@ func TestUnchangedPartsAreWrittenOnce(t *testing.T) {
 
 func TestAModelThatIsNotFiniteIsNeitherSavedNorEncoded(t *testing.T) {
 	l := newLearner(perColumn + "data: {warmup: 100}").fed(generate(100, 3, 1, sine))
-	l.Champion.leader().State.Average.V[0] = float32(math.NaN())
+	s := l.Champion.leader().Solver
+	var state map[string]any
+	must(0, cbor.Unmarshal(must(s.MarshalBinary()), &state))
+	copy(state["AverageV"].([]byte), "\xff\xff\xff\xff") // a NaN
+	must(0, s.Solver.UnmarshalBinary(must(cbor.Marshal(state))))
 	if _, err := l.Save(func(string) bool { return false }); err == nil {
 		t.Error("it was saved")
 	}

@@ -79,7 +79,7 @@ func (l *Learner) Delegate(share float64) *Learner {
 	d.delegation.work = work{Rows: -l.Rows, Target: l.Target.clone()}
 	for _, t := range d.teams() {
 		for _, r := range t.Racers {
-			r.follow(r.solver.Fork(share))
+			r.Solver.Solver = r.Solver.Fork(share)
 			r.Loss, r.Trained = 0, 0
 		}
 	}
@@ -186,15 +186,19 @@ func (l *Learner) mergeCounts(works []work) (rows int64) {
 func (l *Learner) mergeTeam(t *team, index int, works []work, rows int64) error {
 	l.solvers(t, t.Racers)
 	for i, r := range t.Racers {
-		var states []*mkl.State
+		var forks []*mkl.Solver
 		var trained []float64
 		r.Loss *= l.raceFade(int(rows) / checkEvery)
 		for _, w := range works {
 			theirs := w.Teams[index].Racers[i]
-			states, trained = append(states, theirs.State), append(trained, float64(theirs.Trained))
+			fork := r.Solver.Clone()
+			if err := fork.UnmarshalBinary(theirs.Solver.stored); err != nil {
+				return err
+			}
+			forks, trained = append(forks, fork), append(trained, float64(theirs.Trained))
 			r.Loss, t.Steps = r.Loss+theirs.Loss, max(t.Steps, w.Teams[index].Steps)
 		}
-		if err := r.solver.Merge(states, trained); err != nil {
+		if err := r.Solver.Merge(forks, trained); err != nil {
 			return err
 		}
 	}

@@ -70,7 +70,7 @@ func (l *Learner) drift() {
 	l.Age, l.Challenger = 0, nil
 	for _, r := range l.Champion.Racers {
 		if r.Loss = 0; r.HalfLife == 0 {
-			r.solver.Forget()
+			r.Solver.Forget()
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/packed"
 	"github.com/etastream/etastream/internal/predictor"
 )
 
@@ -12,7 +13,7 @@ import (
 // it trained on them.
 type Evidence struct {
 	Rows   encode.Rows
-	Losses []float32
+	Losses packed.Floats[float32]
 }
 
 const (

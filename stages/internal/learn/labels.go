@@ -134,7 +134,7 @@ func (l *Learner) addClass(class string) {
 	}
 	for _, team := range l.teams() {
 		for _, r := range team.Racers {
-			r.solver.AddOutput()
+			r.Solver.AddOutput()
 		}
 	}
 	l.Scoreboard.dropRanks()

@@ -17,12 +17,20 @@ type racer struct {
 	Uniform  bool    // the baseline with equal η, which never leads
 	Loss     float64 // a fading sum
 	Trained  int     // fresh rows, counted by a delegate
-	State    *mkl.State
-
-	solver *mkl.Solver
+	Solver   solver
 }
 
-func (r *racer) follow(s *mkl.Solver) { r.solver, r.State = s, &s.State }
+// solver stores a racer's solver, which can be restored only once its team's
+// basis and metric are at hand.
+type solver struct {
+	*mkl.Solver
+	stored []byte
+}
+
+func (s *solver) UnmarshalBinary(data []byte) error {
+	s.stored = slices.Clone(data)
+	return nil
+}
 
 var (
 	strengths = []float64{0.004, 0.03, 0.25, 2, 16}
@@ -108,7 +116,7 @@ type result struct {
 func (l *Learner) train(t *team, rows encode.Rows, use func(result)) {
 	racers, skip := t.Racers, []bool(nil)
 	if t.Steps++; t == l.Champion && t.Steps%l.checkInterval() != 0 {
-		racers, skip = []*racer{t.leader()}, t.leader().solver.Idle()
+		racers, skip = []*racer{t.leader()}, t.leader().Solver.Idle()
 	}
 	batch := l.batch(t, rows, skip)
 	mkl.Step(batch, l.solvers(t, racers), func(scores []float32) { use(l.rank(t, racers, batch, scores)) })

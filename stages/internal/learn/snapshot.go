@@ -32,10 +32,10 @@ func (l *Learner) Snapshot() (*Snapshot, error) {
 	if err := c.Flush(); err != nil {
 		return nil, err
 	}
-	s := c.Champion.leader().solver
+	s := c.Champion.leader().Solver.Solver
 	s.Polish()
 	rows := c.Window.newest(int(min(max(c.Age, minBatch), gapRows)))
-	return c.snapshot(s, mkl.Certify(c.wholeBatch(rows), s), rows.Len()), nil
+	return c.snapshot(s, s.Certify(c.wholeBatch(rows)), rows.Len()), nil
 }
 
 // Flush ends the warm-up and trains on the waiting rows, however few they are.
@@ -76,8 +76,8 @@ func (l *Learner) outputs() *schemas.Update {
 
 func (l *Learner) snapshot(s *mkl.Solver, c mkl.Certificate, rows int) *Snapshot {
 	t := l.Champion
-	u := l.update(t.basis, t.ID, s.Average.V, s.Eta())
-	u.Lambda, u.HalfLife = s.Lambda, t.leader().HalfLife
+	u := l.update(t.basis, t.ID, s.Weights(), s.Eta())
+	u.Lambda, u.HalfLife = s.Lambda(), t.leader().HalfLife
 	l.certify(u, c, rows)
 	return &Snapshot{u, t.basis, t.encoded, l}
 }
@@ -137,7 +137,7 @@ func (t *team) clone() *team {
 	c.Racers = nil
 	for _, r := range t.Racers {
 		copied := *r
-		copied.follow(r.solver.Clone())
+		copied.Solver.Solver = r.Solver.Clone()
 		c.Racers = append(c.Racers, &copied)
 	}
 	return &c

@@ -73,11 +73,14 @@ func (l *Learner) attachSolvers(t *team) error {
 		if r.Uniform {
 			problem.Penalty = mkl.Penalty{Norm: math.Inf(1)}
 		}
-		solver, err := mkl.NewSolver(mkl.Config{Problem: problem, Metric: t.metric, Settings: l.settings(t, r), State: r.State})
+		s, err := mkl.NewSolver(problem, t.metric, l.settings(t, r))
+		if err == nil && r.Solver.stored != nil {
+			err = s.UnmarshalBinary(r.Solver.stored)
+		}
 		if err != nil {
 			return err
 		}
-		r.follow(solver)
+		r.Solver = solver{Solver: s}
 	}
 	return nil
 }
@@ -115,8 +118,8 @@ func (l *Learner) batch(t *team, rows encode.Rows, skip []bool) mkl.Batch {
 // solvers returns the racers' solvers, with their settings brought up to date.
 func (l *Learner) solvers(t *team, racers []*racer) (solvers []*mkl.Solver) {
 	for _, r := range racers {
-		r.solver.Next = l.settings(t, r)
-		solvers = append(solvers, r.solver)
+		r.Solver.Tune(l.settings(t, r))
+		solvers = append(solvers, r.Solver.Solver)
 	}
 	return solvers
 }
@@ -137,7 +140,7 @@ func (l *Learner) prime(t *team, n int) {
 	contenders, best := l.contenders(t)
 	for _, r := range t.Racers {
 		if !slices.Contains(contenders, r) {
-			r.follow(best.solver.Clone())
+			r.Solver.Solver = best.Solver.Clone()
 		}
 	}
 }
