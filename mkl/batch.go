@@ -1,7 +1,10 @@
 package mkl
 
 import (
+	"fmt"
 	"slices"
+
+	"github.com/etastream/etastream/internal/simd"
 )
 
 // Batch is some training rows.
@@ -15,6 +18,36 @@ type Batch struct {
 	Run func(Pass)
 
 	centres []float32 // the hinge's dual variables, if known
+}
+
+// NewBatch presents rows whose features are all in memory, with a label for each
+// row and output. It panics if the lengths do not fit.
+func NewBatch(features, labels []float32, outputs int) Batch {
+	rows := len(labels) / outputs
+	width := len(features) / rows
+	if rows*outputs != len(labels) || rows*width != len(features) {
+		panic(fmt.Sprintf("mkl: %d features and %d labels are not rows with %d outputs", len(features), len(labels), outputs))
+	}
+	return Batch{Rows: rows, Labels: labels, Run: func(p Pass) {
+		picked, sets := p.Rows, len(p.Weights)/(width+1)
+		for i := 0; p.Rows == nil && i < rows; i++ {
+			picked = append(picked, i)
+		}
+		phi, slopes := slices.Repeat([]float32{1}, width+1), make([]float32, len(p.Gradient)/(width+1))
+		clear(p.Gradient)
+		for i, row := range picked {
+			copy(phi, features[row*width:][:width])
+			for k := range sets {
+				p.Scores[i*sets+k] = simd.Dot(phi, p.Weights[k*len(phi):][:len(phi)])
+			}
+			if len(slopes) > 0 {
+				p.Slopes(slopes, i)
+			}
+			for k, slope := range slopes {
+				simd.Axpy(p.Gradient[k*len(phi):][:len(phi)], slope, phi)
+			}
+		}
+	}}
 }
 
 // Pass asks for scores and gradients. Let φ be a row's features, followed by a 1.

@@ -108,7 +108,7 @@ func TestMinimizeOnRowsMoreCurvedThanTheMetric(t *testing.T) {
 	for _, loss := range []LossType{Squared, Logistic} {
 		d := synthetic(loss, Penalty{}, 1, rows)
 		for i := 1002; i < rows; i += 8000 {
-			scale(d.phi.Row(i)[:d.phi.Cols-1], 60)
+			scale(d.phi.Row(i), 60)
 		}
 		d.minimize(t, d.solver(t, 1e-4), 1e-3)
 	}

@@ -12,19 +12,18 @@ import (
 // dataset is a problem on explicit features.
 type dataset struct {
 	Problem
-	phi             simd.Matrix // the last column is all ones
+	phi             simd.Matrix
 	labels, weights []float32
 }
 
 func newDataset(p Problem, rows int, fill func(i int, phi, y []float32)) *dataset {
-	width := 1
+	width := 0
 	for _, size := range p.Groups {
 		width += size
 	}
 	d := &dataset{Problem: p, phi: simd.New(rows, width), labels: make([]float32, rows*p.Outputs)}
 	for i := range rows {
-		d.phi.Row(i)[width-1] = 1
-		fill(i, d.phi.Row(i)[:width-1], d.labels[i*p.Outputs:][:p.Outputs])
+		fill(i, d.phi.Row(i), d.labels[i*p.Outputs:][:p.Outputs])
 	}
 	return d
 }
@@ -63,29 +62,9 @@ func synthetic(loss LossType, penalty Penalty, outputs, rows int) *dataset {
 func (d *dataset) all() Batch { return d.batch(0, d.phi.Rows) }
 
 func (d *dataset) batch(lo, hi int) Batch {
-	b := Batch{Rows: hi - lo, Labels: d.labels[lo*d.Outputs : hi*d.Outputs]}
+	b := NewBatch(d.phi.Data[lo*d.phi.Cols:hi*d.phi.Cols], d.labels[lo*d.Outputs:hi*d.Outputs], d.Outputs)
 	if d.weights != nil {
 		b.Weights = d.weights[lo:hi]
-	}
-	width := d.phi.Cols
-	b.Run = func(p Pass) {
-		sets, slopes := len(p.Weights)/width, make([]float32, len(p.Gradient)/width)
-		clear(p.Gradient)
-		for i := range b.count(p.Rows) {
-			phi := d.phi.Row(lo + i)
-			if p.Rows != nil {
-				phi = d.phi.Row(lo + p.Rows[i])
-			}
-			for k := range sets {
-				p.Scores[i*sets+k] = simd.Dot(phi, p.Weights[k*width:][:width])
-			}
-			if p.Slopes != nil {
-				p.Slopes(slopes, i)
-			}
-			for k, slope := range slopes {
-				simd.Axpy(p.Gradient[k*width:][:width], slope, phi)
-			}
-		}
 	}
 	return b
 }
@@ -96,10 +75,7 @@ const testBatch = 256
 // that leaves a tail.
 func (d *dataset) solver(t *testing.T, lambda float64) *Solver {
 	t.Helper()
-	var features []float32
-	for i := range min(d.phi.Rows, 512) {
-		features = append(features, d.phi.Row(i)[:d.phi.Cols-1]...)
-	}
+	features := d.phi.Data[:min(d.phi.Rows, 512)*d.phi.Cols]
 	s, err := NewSolver(d.Problem, NewMetric(features, d.Groups, 16), Settings{Lambda: lambda, BatchRows: testBatch})
 	if err != nil {
 		t.Fatal(err)

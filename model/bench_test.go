@@ -10,6 +10,7 @@ import (
 	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/assemble/assembletest"
 	"github.com/etastream/etastream/internal/broker/brokertest"
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/schemas"
 )
@@ -125,7 +126,7 @@ func BenchmarkSwapDelay(b *testing.B) {
 		data, err := u.Encode()
 		check(b, err)
 		start := time.Now()
-		j.send(schemas.Document{Type: schemas.TypeUpdate, Lineage: u.Lineage, Version: u.Version}.Split(data))
+		j.send(envelope.Document{Type: envelope.TypeUpdate, Lineage: u.Lineage, Version: u.Version}.Split(data))
 		next(b, w.updates)
 		times = append(times, time.Since(start))
 	}

@@ -19,7 +19,7 @@ import (
 
 	"github.com/etastream/etastream/internal/assemble/assembletest"
 	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/internal/envelope"
 )
 
 const patience = time.Minute
@@ -55,7 +55,7 @@ func (j *job) create() *job {
 	return j
 }
 
-func (j *job) send(lists ...[]schemas.Message) {
+func (j *job) send(lists ...[]envelope.Message) {
 	var records []*kgo.Record
 	for _, m := range slices.Concat(lists...) {
 		record := &kgo.Record{Key: []byte(m.Key), Value: m.Value}
@@ -114,9 +114,9 @@ func (w *watcher) wantLive(l assembletest.Line) {
 
 // wantIgnored sends messages, and after them a damaged update. Once that has been
 // reported, the follower has been to the topic's end.
-func (w *watcher) wantIgnored(j *job, live assembletest.Line, messages ...[]schemas.Message) {
+func (w *watcher) wantIgnored(j *job, live assembletest.Line, messages ...[]envelope.Message) {
 	w.t.Helper()
-	j.send(append(messages, schemas.Document{Type: schemas.TypeUpdate, Lineage: live.Lineage, Version: 999}.Split([]byte("junk")))...)
+	j.send(append(messages, envelope.Document{Type: envelope.TypeUpdate, Lineage: live.Lineage, Version: 999}.Split([]byte("junk")))...)
 	for reported := false; !reported; {
 		reported = strings.Contains(next(w.t, w.errors).Error(), "version 999")
 	}
@@ -160,7 +160,7 @@ func TestLateJoinerAfterCompactionAndNewBasis(t *testing.T) {
 		if time.Now().After(deadline) {
 			t.Fatal("the topic was not compacted")
 		}
-		j.send([]schemas.Message{{Key: "filler", Value: []byte("Kafka compacts only the segments that it has closed")}})
+		j.send([]envelope.Message{{Key: "filler", Value: []byte("Kafka compacts only the segments that it has closed")}})
 	}
 	j.follow().want(third)
 }
@@ -177,7 +177,7 @@ func (j *job) firstOffset() int64 {
 func TestLateJoinerSkipsTheHistory(t *testing.T) {
 	t.Parallel()
 	j := newJob(t, brokertest.Addr(t)).create()
-	j.send(first.Whole(t), schemas.Document{Type: "filler"}.Split(noise(2*fetchBytes)), second.Update(t))
+	j.send(first.Whole(t), envelope.Document{Type: "filler"}.Split(noise(2*fetchBytes)), second.Update(t))
 	j.follow().want(second)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/etastream/etastream/internal/assemble"
 	"github.com/etastream/etastream/internal/assemble/assembletest"
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
@@ -67,7 +68,7 @@ func FuzzModel(f *testing.F) {
 // or deleted. Each step is two bytes: the message, and what becomes of it.
 func FuzzMessages(f *testing.F) {
 	slope := func(lineage string, version int64) float64 { return float64(lineage[0]) + float64(version)/8 }
-	var messages []schemas.Message
+	var messages []envelope.Message
 	for _, lineage := range []string{"a", "b"} {
 		for version := range int64(4) {
 			messages = append(messages, assembletest.Line{Lineage: lineage, Version: version, Slope: slope(lineage, version), Basis: int(version / 2)}.Whole(f)...)

@@ -3,10 +3,8 @@ package schemas_test
 import (
 	"bytes"
 	"encoding/binary"
-	"maps"
 	"math"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,10 +22,6 @@ func wantError(t *testing.T, err error, part string) {
 	}
 }
 
-func headers(m schemas.Message) func(string) string {
-	return func(key string) string { return m.Headers[key] }
-}
-
 func TestRoundTrip(t *testing.T) {
 	for name := range recipes {
 		first := open(t, storedModel(t, name))
@@ -36,50 +30,6 @@ func TestRoundTrip(t *testing.T) {
 		if second := open(t, data); !reflect.DeepEqual(first.Basis.Basis, second.Basis.Basis) || !reflect.DeepEqual(first.Update, second.Update) {
 			t.Errorf("%s changed on the way", name)
 		}
-	}
-}
-
-func TestMessagesArePinned(t *testing.T) {
-	got := schemas.Document{Type: schemas.TypeBasis, Lineage: "abc", Version: 12, Name: schemas.BasisID([]byte("123456789"))}.Split([]byte("123456789"))
-	want := []schemas.Message{{Key: "basis/abc/12/15e2b0d3c33891eb/0", Value: []byte("123456789"), Headers: map[string]string{
-		"type": "basis", "format": "1", "lineage": "abc", "version": "12", "name": "15e2b0d3c33891eb", "chunk": "0", "chunks": "1", "crc32": "3421780262",
-	}}}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v", got)
-	}
-}
-
-func TestLargeDocument(t *testing.T) {
-	data := bytes.Repeat([]byte("0123456"), 300_000)
-	document := schemas.Document{Type: schemas.TypeUpdate, Lineage: "a", Version: math.MaxInt64}
-	var chunk schemas.Chunk
-	var values [][]byte
-	for i, m := range document.Split(data) {
-		var err error
-		chunk, err = schemas.ParseChunk(headers(m))
-		check(t, err)
-		if chunk.Document != document || chunk.Index != i || chunk.Count != 3 || chunk.Key() != m.Key || len(m.Value) > 950_000 {
-			t.Errorf("message %d, of %d bytes, is %+v", i, len(m.Value), chunk)
-		}
-		values = append(values, m.Value)
-	}
-	if joined, err := chunk.Join(values); !bytes.Equal(joined, data) {
-		t.Errorf("the document changed on the way: %v", err)
-	}
-	slices.Reverse(values)
-	_, err := chunk.Join(values)
-	wantError(t, err, "checksum")
-}
-
-func TestBadHeaders(t *testing.T) {
-	for _, c := range [][3]string{
-		{"format", "2", "upgrade"}, {"format", "", "no format"}, {"version", "-1", "header version"},
-		{"chunk", "1", "out of range"}, {"chunks", "5000", "out of range"}, {"crc32", "", "header crc32"},
-	} {
-		m := line.Update(t)[0]
-		maps.Copy(m.Headers, map[string]string{c[0]: c[1]})
-		_, err := schemas.ParseChunk(headers(m))
-		wantError(t, err, c[2])
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/etastream/etastream/internal/arrowsafe"
+	"github.com/etastream/etastream/internal/envelope"
 )
 
 // Bases and updates are both an Arrow table with a JSON header in its metadata.
@@ -30,7 +31,7 @@ func encodeTable(fields []arrow.Field, header any, rows [][]any) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	metadata := arrow.NewMetadata([]string{formatKey, headerKey}, []string{strconv.Itoa(Format), string(text)})
+	metadata := arrow.NewMetadata([]string{formatKey, headerKey}, []string{strconv.Itoa(envelope.Format), string(text)})
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, &metadata))
 	defer builder.Release()
 	for i, row := range rows {
@@ -86,7 +87,7 @@ func appendCell(b array.Builder, cell any) {
 // Columns that it does not know are ignored.
 func decodeTable(data []byte, fields []arrow.Field, header any, newRow func() []any) error {
 	schema, err := arrowsafe.Read(data, func(record arrow.Record) error {
-		if err := checkFormat(metadataValue(record.Schema(), formatKey)); err != nil {
+		if err := envelope.CheckFormat(metadataValue(record.Schema(), formatKey)); err != nil {
 			return err
 		}
 		columns := make([]arrow.Array, len(fields))
@@ -118,17 +119,6 @@ func decodeTable(data []byte, fields []arrow.Field, header any, newRow func() []
 func metadataValue(schema *arrow.Schema, key string) string {
 	value, _ := schema.Metadata().GetValue(key)
 	return value
-}
-
-func checkFormat(text string) error {
-	format, err := strconv.Atoi(text)
-	if err != nil || format < 1 {
-		return errors.New("no format version: this was not written by etastream")
-	}
-	if format > Format {
-		return fmt.Errorf("format version %d is %w, which reads up to %d: upgrade etastream", format, ErrNewerFormat, Format)
-	}
-	return nil
 }
 
 func readCell(cell any, column arrow.Array, i int) {

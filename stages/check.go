@@ -9,6 +9,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/topics"
 	"github.com/etastream/etastream/stages/internal/store"
 )
 
@@ -16,7 +17,7 @@ import (
 // config would do to stored state. It changes nothing, and returns every problem.
 func Check(ctx context.Context, cfg *config.Config, out io.Writer, log *slog.Logger) error {
 	printNeeds(cfg, out)
-	client, err := connect(ctx, cfg, log)
+	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
 		return err
 	}

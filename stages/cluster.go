@@ -8,6 +8,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/topics"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
 )
@@ -23,7 +24,7 @@ type cluster struct {
 
 // openCluster reads a job's topics, after making and checking them if asked to.
 func openCluster(ctx context.Context, cfg *config.Config, prepare bool, log *slog.Logger) (c *cluster, err error) {
-	client, err := connect(ctx, cfg, log)
+	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +35,7 @@ func openCluster(ctx context.Context, cfg *config.Config, prepare bool, log *slo
 	}()
 	for _, spec := range ownTopics(cfg) {
 		if prepare {
-			if err = ensureTopic(ctx, client, cfg, spec); err == nil {
+			if err = topics.Ensure(ctx, client, cfg, spec); err == nil {
 				err = checkSettings(ctx, client, spec, log)
 			}
 		} else if spec.Compacted {
@@ -96,4 +97,25 @@ func (c *cluster) load(ctx context.Context, earlier *learn.Learner, noWindow boo
 		return err
 	})
 	return l, head, err
+}
+
+// ownTopics lists the topics that a job writes.
+func ownTopics(cfg *config.Config) []kafka.TopicSpec {
+	return []kafka.TopicSpec{
+		{Name: cfg.Kafka.Models, Compacted: true},
+		{Name: cfg.Kafka.State, Compacted: true},
+		{Name: cfg.Kafka.Rejects},
+	}
+}
+
+// checkSettings refuses a topic whose settings could lose what the job stores.
+func checkSettings(ctx context.Context, client *kafka.Client, spec kafka.TopicSpec, log *slog.Logger) error {
+	if !spec.Compacted {
+		return nil
+	}
+	warnings, err := client.CheckCompacted(ctx, spec.Name)
+	for _, warning := range warnings {
+		log.Warn(warning)
+	}
+	return err
 }

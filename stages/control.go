@@ -10,6 +10,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/report"
+	"github.com/etastream/etastream/internal/topics"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/store"
 )
@@ -17,7 +18,7 @@ import (
 // Live returns the live model. With history set it also returns the job's holds
 // and history, if it may read the state topic.
 func Live(ctx context.Context, cfg *config.Config, history bool, log *slog.Logger) (file schemas.File, job *report.Job, err error) {
-	client, err := connect(ctx, cfg, log)
+	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
 		return file, nil, err
 	}

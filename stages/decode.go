@@ -41,7 +41,7 @@ func (j *job) decode(record kafka.Record) *message {
 	m.batches, m.refusal = decodeValue(j.cfg.Kafka.Format, record.Value, j.options)
 	for _, b := range m.batches {
 		m.rows += b.Rows
-		m.size += batchBytes(b)
+		m.size += b.Bytes()
 	}
 	return m
 }
@@ -62,6 +62,3 @@ func (m *message) cut(limit int) *table.Batch {
 	}
 	return nil
 }
-
-// batchBytes is the size of a batch of numbers. Strings and vectors take more.
-func batchBytes(b *table.Batch) int64 { return 8 * int64(b.Rows) * int64(len(b.Columns)) }

@@ -6,7 +6,7 @@
 // and returns the model. The stages overlap, with bounded queues between them, and
 // featurizing and stepping use all cores.
 //
-// The package is the body of the pipeline command. Its functions take that
-// command's internal types, so other modules cannot call them, and they are not
-// part of the stable API. To use a model, import package model.
+// The other functions read or steer a job's stored state. All take the pipeline
+// command's internal types, so they are of no use to other modules. To use a
+// model, import package model.
 package stages

@@ -7,10 +7,11 @@ import (
 	"io"
 	"log/slog"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
@@ -27,7 +28,7 @@ type FitOptions struct {
 }
 
 // Fit trains on a file and returns the model, as version 1 of a new lineage.
-func Fit(ctx context.Context, cfg *config.Config, file File, o FitOptions, log *slog.Logger) (schemas.File, error) {
+func Fit(ctx context.Context, cfg *config.Config, file files.File, o FitOptions, log *slog.Logger) (schemas.File, error) {
 	learner := learn.New(cfg, log)
 	if o.Exact {
 		if err := learner.KeepExact(); err != nil {
@@ -36,10 +37,10 @@ func Fit(ctx context.Context, cfg *config.Config, file File, o FitOptions, log *
 	} else if o.Goal.Gap > 0 {
 		learner.Keep()
 	}
-	var scores *scoreWriter
+	var scores *files.ScoreWriter
 	if o.Scores != nil {
-		scores = &scoreWriter{out: newCSVWriter(o.Scores)}
-		learner.OnScores = scores.scored
+		scores = files.NewScoreWriter(o.Scores)
+		learner.OnScores = scores.Scored
 	}
 	if err := feedFile(ctx, cfg, file, o.Rows, learner, scores, log); err != nil {
 		return schemas.File{}, err
@@ -56,7 +57,7 @@ func Fit(ctx context.Context, cfg *config.Config, file File, o FitOptions, log *
 	u := snapshot.Update
 	u.Lineage, u.Version, u.Created = store.NewID(), 1, time.Now().UTC()
 	if scores != nil {
-		if err := scores.close(u); err != nil {
+		if err := scores.Close(u); err != nil {
 			return schemas.File{}, err
 		}
 	}
@@ -75,14 +76,14 @@ func solve(ctx context.Context, learner *learn.Learner, o FitOptions) (*learn.Sn
 }
 
 // feedFile gives the learner up to limit rows of the file, or all if limit is 0.
-func feedFile(ctx context.Context, cfg *config.Config, file File, limit int, learner *learn.Learner, scores *scoreWriter, log *slog.Logger) error {
-	faults := newFaultLog(log, "row rejected")
-	learner.OnLateFault = faults.row
+func feedFile(ctx context.Context, cfg *config.Config, file files.File, limit int, learner *learn.Learner, scores *files.ScoreWriter, log *slog.Logger) error {
+	faults := encode.NewFaultLog(log, "row rejected")
+	learner.OnLateFault = faults.Row
 	if limit <= 0 {
 		limit = math.MaxInt
 	}
 	var order labelOrder
-	err := file.Each(ctx, learn.ReadOptions(cfg), log, func(b *table.Batch) error {
+	err := file.Each(ctx, cfg.TrainingOptions(), log, func(b *table.Batch) error {
 		if b.Rows > limit {
 			b = b.Slice(0, limit)
 		}
@@ -91,12 +92,12 @@ func feedFile(ctx context.Context, cfg *config.Config, file File, limit int, lea
 		}
 		order.observe(b.Column(cfg.Data.Labels[0]), b.Rows)
 		outcome, err := learner.Add(b, file.Name)
-		faults.batch(file.Name, b, outcome.Faults)
+		faults.Batch(file.Name, b, outcome.Faults)
 		if err == nil && scores != nil {
-			err = scores.taken(b.Rows, outcome)
+			err = scores.Taken(b.Rows, outcome.Warmup, outcome.Faults)
 		}
 		if limit -= b.Rows; err == nil && limit == 0 {
-			return errEnough
+			return files.ErrEnough
 		}
 		return err
 	})
@@ -106,50 +107,9 @@ func feedFile(ctx context.Context, cfg *config.Config, file File, limit int, lea
 	return err
 }
 
-// labelOrder finds out whether no label ever comes back, and numbers go one way.
-type labelOrder struct {
-	rows, runs   int
-	last         table.Cell
-	passed       []string // the strings that have been left behind
-	rises, falls bool
-	mixed        bool
-}
-
-func (o *labelOrder) observe(labels *table.Column, rows int) {
-	for i := 0; labels != nil && i < rows && !o.mixed; i++ {
-		cell := labels.At(i)
-		if cell.Kind == table.Missing {
-			continue
-		}
-		if o.rows++; o.rows > 1 && (cell.Num != o.last.Num || cell.Kind == table.String && cell.Str != o.last.Str) {
-			o.runs++
-			o.rises, o.falls = o.rises || cell.Num > o.last.Num, o.falls || cell.Num < o.last.Num
-			if cell.Kind == table.String {
-				o.passed = append(o.passed, o.last.Str)
-			}
-			o.mixed = o.rises && o.falls || slices.Contains(o.passed, cell.Str) || len(o.passed) > 1000
-		}
-		o.last = cell
-	}
-}
-
-func (o *labelOrder) sorted() bool {
-	// Strings that are nearly all different never come back, in any order.
-	return !o.mixed && o.runs > 0 && o.rows >= max(20, 4*len(o.passed))
-}
-
-// CountRows reads through a file to count its rows.
-func CountRows(ctx context.Context, cfg *config.Config, file File) (rows int, err error) {
-	err = file.Each(ctx, learn.ReadOptions(cfg), slog.New(slog.DiscardHandler), func(b *table.Batch) error {
-		rows += b.Rows
-		return nil
-	})
-	return rows, err
-}
-
 // Describe returns the feature columns and the classes, if any, that a job would
 // choose from the file's rows.
-func Describe(ctx context.Context, cfg *config.Config, file File, log *slog.Logger) ([]schemas.Field, []string, error) {
+func Describe(ctx context.Context, cfg *config.Config, file files.File, log *slog.Logger) ([]schemas.Field, []string, error) {
 	const enough = 50_000
 	wide := *cfg
 	wide.Data.Warmup = enough + 1

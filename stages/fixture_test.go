@@ -14,8 +14,8 @@ import (
 	"github.com/etastream/etastream/stages"
 )
 
-// topics is what a job had stored when it stopped.
-type topics struct {
+// storedTopics is what a job had stored when it stopped.
+type storedTopics struct {
 	Input, State, Models []kafka.Record
 }
 
@@ -77,10 +77,10 @@ func writeFixture(j *jobtest.Job, path string, rows int) {
 	file, err := os.Create(path)
 	j.Must(err)
 	k, packed := &j.Config.Kafka, gzip.NewWriter(file)
-	j.Must(errors.Join(json.NewEncoder(packed).Encode(topics{j.Read(k.Input), j.Read(k.State), j.Read(k.Models)}), packed.Close(), file.Close()))
+	j.Must(errors.Join(json.NewEncoder(packed).Encode(storedTopics{j.Read(k.Input), j.Read(k.State), j.Read(k.Models)}), packed.Close(), file.Close()))
 }
 
-func readFixture(j *jobtest.Job, path string) (stored topics) {
+func readFixture(j *jobtest.Job, path string) (stored storedTopics) {
 	file, err := os.Open(path)
 	j.Must(err)
 	defer file.Close()

@@ -5,10 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/stages"
 )
 
-func (p posed) kernels(t *testing.T) []stages.KernelReport {
+func (p posed) kernels(t *testing.T) []report.Kernel {
 	t.Helper()
 	reports, err := stages.Kernels(t.Context(), p.cfg, p.file, slog.New(slog.DiscardHandler))
 	if err != nil {

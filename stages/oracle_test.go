@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/mkl"
@@ -24,7 +25,7 @@ import (
 // posed is a config and the rows to fit it on.
 type posed struct {
 	cfg  *config.Config
-	file stages.File
+	file files.File
 }
 
 func pose(t *testing.T, yaml, rows string) posed {
@@ -33,7 +34,7 @@ func pose(t *testing.T, yaml, rows string) posed {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return posed{cfg, stages.File{Name: "rows.csv", Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(rows)), nil }}}
+	return posed{cfg, files.File{Name: "rows.csv", Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(rows)), nil }}}
 }
 
 func toGap(gap float64, exact bool) stages.FitOptions {

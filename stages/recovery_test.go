@@ -10,9 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
-	"github.com/etastream/etastream/schemas"
 )
 
 // faultyJob is a job on three brokers that can be told to misbehave.
@@ -156,7 +156,7 @@ func TestTopicsStayBounded(t *testing.T) {
 	if _, job := j.Live(); len(job.History) != 4 {
 		t.Errorf("the history holds %d models, want the live one and 3", len(job.History))
 	}
-	if got := countByType(j.Compact(k.Models)); got[schemas.TypeUpdate] != 4 || got[schemas.TypeBasis] > 4 {
+	if got := countByType(j.Compact(k.Models)); got[envelope.TypeUpdate] != 4 || got[envelope.TypeBasis] > 4 {
 		t.Errorf("the model topic holds %v", got)
 	}
 	if got := countByType(j.Compact(k.State)); got["manifest"] != 1 || got["learner"] != 4 || got["basis"] > 8 {

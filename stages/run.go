@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/internal/topics"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
 )
@@ -31,8 +33,8 @@ type job struct {
 	observed   time.Time
 	committer  committer
 
-	faults    *faultLog
-	rejects   []reject // not yet sent
+	faults    *encode.FaultLog
+	rejects   []topics.Reject // not yet sent
 	meter     rejectMeter
 	lastCause error
 }
@@ -47,7 +49,7 @@ var errDone = errors.New("done")
 // Run is one worker of a job. When ctx ends it saves and returns nil. With
 // untilEnd it also returns once a model covers the input's end as of start-up.
 func Run(ctx context.Context, cfg *config.Config, untilEnd bool, m *monitor.Monitor, log *slog.Logger) error {
-	j := &job{options: learn.ReadOptions(cfg), monitor: m, stopping: ctx, faults: newFaultLog(log, "row rejected")}
+	j := &job{options: cfg.TrainingOptions(), monitor: m, stopping: ctx, faults: encode.NewFaultLog(log, "row rejected")}
 	var err error
 	if j.cluster, err = openCluster(ctx, cfg, true, log); err == nil {
 		defer j.client.Close()

@@ -16,6 +16,7 @@ import (
 	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/produce"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages"
 )
@@ -103,7 +104,7 @@ func TestAMissingInputIsAwaitedAndNeverCreated(t *testing.T) {
 		t.Fatalf("--until-end gave %v", err)
 	}
 	startWorker(j, false).await("waiting for the input topic")
-	producer, err := stages.NewProducer(t.Context(), j.Config, new(jobtest.Log).Logger())
+	producer, err := produce.New(t.Context(), j.Config, new(jobtest.Log).Logger())
 	j.Must(err)
 	defer producer.Close()
 	j.Must(producer.Send(t.Context(), j.Batch(usualRows(1, 2500))))

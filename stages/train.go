@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/topics"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
 )
@@ -29,7 +30,7 @@ const tick = 50 * time.Millisecond
 // run trains for a tick, or until it has taken rows up to the quota, or until the
 // source is drained. Rejected messages are on their topic when it returns.
 func (t *trainer) run(ctx context.Context, quota int) error {
-	t.learner.OnLateFault = t.faults.row
+	t.learner.OnLateFault = t.faults.Row
 	deadline := time.NewTimer(tick)
 	defer deadline.Stop()
 	err := t.pump(deadline.C, quota)
@@ -37,7 +38,7 @@ func (t *trainer) run(ctx context.Context, quota int) error {
 		t.progress.Ends[f.partition] = f.end.Load()
 	}
 	if err == nil && len(t.rejects) > 0 {
-		err = sendRejects(ctx, t.client, t.cfg, t.rejects)
+		err = topics.SendRejects(ctx, t.client, t.cfg, t.rejects)
 		t.rejects = nil
 	}
 	return err
@@ -114,10 +115,10 @@ func (t *trainer) learn(f *feed, m *message) error {
 	b := m.cut(limit)
 	place := fmt.Sprintf("partition %d offset %d", f.partition, m.record.Offset)
 	outcome, err := t.learner.Add(b, place)
-	t.faults.batch(place, b, outcome.Faults)
+	t.faults.Batch(place, b, outcome.Faults)
 	var last *encode.Fault
 	for _, fault := range outcome.Faults {
-		if fault.Reason != learn.NoLabel { // events without a label are common, and no fault
+		if fault.Reason != encode.NoLabel { // events without a label are common, and no fault
 			m.bad, last = m.bad+1, fault
 			t.lastCause = fault
 		}
@@ -133,7 +134,7 @@ func (t *trainer) learn(f *feed, m *message) error {
 func (t *trainer) finish(f *feed, m *message) {
 	switch {
 	case m.refusal != nil:
-		t.rejects = append(t.rejects, reject{t.cfg.Kafka.Input, f.partition, m.record, m.refusal})
+		t.rejects = append(t.rejects, topics.Reject{Topic: t.cfg.Kafka.Input, Partition: f.partition, Record: m.record, Cause: m.refusal})
 		t.progress.RejectedMessages++
 		t.lastCause = m.refusal
 		t.meter.add(1)

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/array"
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 
+	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/stages"
 )
 
@@ -20,7 +21,7 @@ func TestTransformWritesTheFeaturesThatTheModelUses(t *testing.T) {
 	_, body, _ := strings.Cut(notes(), "\n")
 	p := pose(t, notesJob("nystrom"), notes()+body+"1e200,7,red,0\n"+body)
 	var out bytes.Buffer
-	if err := stages.Transform(t.Context(), p.cfg, model, p.file, &out, slog.New(slog.DiscardHandler)); err != nil {
+	if err := files.Transform(t.Context(), p.cfg, model, p.file, &out, slog.New(slog.DiscardHandler)); err != nil {
 		t.Fatal(err)
 	}
 	file, err := ipc.NewFileReader(bytes.NewReader(out.Bytes()))

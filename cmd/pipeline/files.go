@@ -11,18 +11,18 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/schemas"
-	"github.com/etastream/etastream/stages"
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // dataFile returns the file at path, or standard input for "-".
-func dataFile(path string) stages.File {
+func dataFile(path string) files.File {
 	if path == "-" {
-		return stages.File{Name: "standard input", Open: func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil }}
+		return files.File{Name: "standard input", Open: func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil }}
 	}
-	return stages.File{Name: path, Open: func() (io.ReadCloser, error) {
+	return files.File{Name: path, Open: func() (io.ReadCloser, error) {
 		f, err := os.Open(path)
 		if err != nil {
 			return nil, err

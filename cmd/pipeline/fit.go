@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/mkl"
@@ -83,7 +84,7 @@ func (f *fitFlags) run(ctx context.Context, path string) error {
 		}
 		defer remove()
 		train.Open = dataFile(copied).Open
-		rows, err := stages.CountRows(ctx, cfg, train)
+		rows, err := train.CountRows(ctx, cfg.TrainingOptions())
 		if err != nil {
 			return err
 		}
@@ -99,7 +100,7 @@ func (f *fitFlags) run(ctx context.Context, path string) error {
 	}
 	report.Model(out, model.Update)
 	if f.holdout > 0 || f.test != "" {
-		result, err := stages.Evaluate(ctx, cfg, model, test, options.Rows, f.baseline, slog.Default())
+		result, err := files.Evaluate(ctx, cfg, model, test, options.Rows, f.baseline, slog.Default())
 		if err != nil {
 			return err
 		}
@@ -112,7 +113,7 @@ func (f *fitFlags) run(ctx context.Context, path string) error {
 }
 
 // train fits, and writes the files that were asked for.
-func (f *fitFlags) train(ctx context.Context, cfg *config.Config, file stages.File, o stages.FitOptions) (*predictor.Predictor, error) {
+func (f *fitFlags) train(ctx context.Context, cfg *config.Config, file files.File, o stages.FitOptions) (*predictor.Predictor, error) {
 	bar := newBar("passes", -1)
 	defer bar.Finish() //nolint:errcheck // a bar that cannot be drawn stops nothing
 	o.Goal = mkl.Goal{Gap: f.gap, Passes: maxPasses, Progress: func(pass int, c mkl.Certificate) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etastream/etastream/stages"
+	"github.com/etastream/etastream/internal/files"
 )
 
 func predictCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func predictCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return stages.Predict(cmd.Context(), m.cfg, m.Predictor, dataFile(args[0]), os.Stdout, slog.Default())
+			return files.Predict(cmd.Context(), m.cfg, m.Predictor, dataFile(args[0]), os.Stdout, slog.Default())
 		},
 	}
 	f.register(cmd)

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/stages"
+	"github.com/etastream/etastream/internal/produce"
 )
 
 func produceCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func produceCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			producer, err := stages.NewProducer(cmd.Context(), cfg, slog.Default())
+			producer, err := produce.New(cmd.Context(), cfg, slog.Default())
 			if err != nil {
 				return err
 			}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/stages"
+	"github.com/etastream/etastream/internal/scorejob"
 )
 
 func scoreCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func scoreCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return stages.Score(cmd.Context(), cfg, slog.Default())
+			return scorejob.Run(cmd.Context(), cfg, slog.Default())
 		},
 	}
 	f.required(cmd)

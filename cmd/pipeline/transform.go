@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etastream/etastream/stages"
+	"github.com/etastream/etastream/internal/files"
 )
 
 func transformCommand() *cobra.Command {
@@ -24,7 +24,7 @@ func transformCommand() *cobra.Command {
 				return err
 			}
 			return writeFile(output, func(w io.Writer) error {
-				return stages.Transform(cmd.Context(), m.cfg, m.Predictor, dataFile(args[0]), w, slog.Default())
+				return files.Transform(cmd.Context(), m.cfg, m.Predictor, dataFile(args[0]), w, slog.Default())
 			})
 		},
 	}

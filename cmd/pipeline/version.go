@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/simd"
-	"github.com/etastream/etastream/schemas"
 )
 
 func versionCommand() *cobra.Command {
@@ -23,7 +23,7 @@ func versionCommand() *cobra.Command {
 				version = info.Main.Version
 			}
 			_, err := fmt.Printf("etastream %s\nbuilt with %s for %s/%s\nformat %d\ncpu path %s\n",
-				version, runtime.Version(), runtime.GOOS, runtime.GOARCH, schemas.Format, simd.Path())
+				version, runtime.Version(), runtime.GOOS, runtime.GOARCH, envelope.Format, simd.Path())
 			return err
 		},
 	}

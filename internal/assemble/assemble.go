@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/internal/basis"
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/schemas"
 )
@@ -35,10 +36,10 @@ func (a *Assembler) Add(key string, value []byte, header func(string) string) er
 		a.forget(key)
 		return nil
 	}
-	if kind := header("type"); kind != schemas.TypeBasis && kind != schemas.TypeUpdate {
+	if kind := header("type"); kind != envelope.TypeBasis && kind != envelope.TypeUpdate {
 		return nil
 	}
-	chunk, err := schemas.ParseChunk(header)
+	chunk, err := envelope.ParseChunk(header)
 	if err == nil {
 		a.note(chunk.Lineage)
 		if a.stale(chunk.Document) {
@@ -68,17 +69,17 @@ func (a *Assembler) note(lineage string) {
 }
 
 // compare orders documents by lineage, then by version.
-func (a *Assembler) compare(x, y schemas.Document) int {
+func (a *Assembler) compare(x, y envelope.Document) int {
 	return cmp.Or(slices.Index(a.lineages, x.Lineage)-slices.Index(a.lineages, y.Lineage), cmp.Compare(x.Version, y.Version))
 }
 
 // stale reports whether a document can no longer be part of a newer model. An old
 // basis of the live lineage can, after a rollback.
-func (a *Assembler) stale(d schemas.Document) bool {
-	if a.live == nil || d.Type == schemas.TypeBasis && d.Lineage == a.live.Update.Lineage {
+func (a *Assembler) stale(d envelope.Document) bool {
+	if a.live == nil || d.Type == envelope.TypeBasis && d.Lineage == a.live.Update.Lineage {
 		return false
 	}
-	return a.compare(d, schemas.Document{Lineage: a.live.Update.Lineage, Version: a.live.Update.Version}) <= 0
+	return a.compare(d, envelope.Document{Lineage: a.live.Update.Lineage, Version: a.live.Update.Version}) <= 0
 }
 
 func (a *Assembler) inUse(d *document) bool {
@@ -89,7 +90,7 @@ func (a *Assembler) inUse(d *document) bool {
 // the same pointer until there is a newer one. Only Live decodes, newest first, so
 // a backlog costs little more than its checksums.
 func (a *Assembler) Live() *predictor.Predictor {
-	updates := a.matching(func(d *document) bool { return d.Type == schemas.TypeUpdate && d.complete() })
+	updates := a.matching(func(d *document) bool { return d.Type == envelope.TypeUpdate && d.complete() })
 	slices.SortStableFunc(updates, func(x, y *document) int { return a.compare(y.Document, x.Document) })
 	for _, d := range updates {
 		p, err := a.open(d)

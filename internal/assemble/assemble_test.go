@@ -8,7 +8,7 @@ import (
 
 	"github.com/etastream/etastream/internal/assemble/assembletest"
 	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/internal/envelope"
 )
 
 // reader is an assembler, with what it has complained of.
@@ -24,7 +24,7 @@ func newReader(t *testing.T) *reader {
 	return r
 }
 
-func (r *reader) add(lists ...[]schemas.Message) *reader {
+func (r *reader) add(lists ...[]envelope.Message) *reader {
 	for _, m := range slices.Concat(lists...) {
 		if err := r.Add(m.Key, m.Value, func(key string) string { return m.Headers[key] }); err != nil {
 			r.OnError(err)
@@ -94,12 +94,12 @@ func TestChunksInAnyOrder(t *testing.T) {
 	damaged.Value = damaged.Value[1:]
 	r := newReader(t)
 	r.add(line("a", 1, 1, 0).Whole(t), update, chunks[2:], chunks[:1], chunks[:1]).want(1)
-	r.add([]schemas.Message{damaged}).want(1)
+	r.add([]envelope.Message{damaged}).want(1)
 	r.add(chunks[1:2]).want(2)
 }
 
 func TestBadUpdatesAreIgnored(t *testing.T) {
-	with := func(key, value string) []schemas.Message {
+	with := func(key, value string) []envelope.Message {
 		messages := line("a", 2, 2, 0).Update(t)
 		messages[0].Headers[key] = value
 		return messages
@@ -107,17 +107,17 @@ func TestBadUpdatesAreIgnored(t *testing.T) {
 	b, u := line("a", 2, 2, 0).Parts()
 	u.W[0][0] = []float32{1, 2}
 	_, misfit := assembletest.Messages(assembletest.Encode(t, b, u), "a", 2)
-	for problem, messages := range map[string][]schemas.Message{
+	for problem, messages := range map[string][]envelope.Message{
 		"checksum":         with("crc32", "1"),
 		"upgrade":          with("format", "2"),
 		"holds version 2":  with("version", "9"),
 		"match its name":   with("type", "basis"),
 		"has not arrived":  line("a", 2, 2, 1).Update(t),
 		"2 weights for 1":  misfit,
-		"ignored: update:": schemas.Document{Type: schemas.TypeUpdate, Lineage: "a", Version: 9}.Split([]byte("junk")),
+		"ignored: update:": envelope.Document{Type: envelope.TypeUpdate, Lineage: "a", Version: 9}.Split([]byte("junk")),
 	} {
 		r := newReader(t)
-		r.add(line("a", 1, 1, 0).Whole(t), messages, with("type", "future"), []schemas.Message{{Value: []byte("bare")}, {}}).want(1)
+		r.add(line("a", 1, 1, 0).Whole(t), messages, with("type", "future"), []envelope.Message{{Value: []byte("bare")}, {}}).want(1)
 		r.add(line("a", 3, 3, 0).Update(t)).want(3)
 		if len(r.problems) != 1 || !strings.Contains(r.problems[0], problem) {
 			t.Errorf("got problems %q, want one with %q", r.problems, problem)
@@ -128,7 +128,7 @@ func TestBadUpdatesAreIgnored(t *testing.T) {
 func TestBacklogIsNotDecoded(t *testing.T) {
 	r := newReader(t).add(line("a", 0, 1, 0).Whole(t))
 	for version := range int64(2 * maxDocuments) {
-		r.add(schemas.Document{Type: schemas.TypeUpdate, Lineage: "a", Version: version}.Split([]byte("junk")))
+		r.add(envelope.Document{Type: envelope.TypeUpdate, Lineage: "a", Version: version}.Split([]byte("junk")))
 	}
 	r.add(line("a", 1e6, 2, 0).Update(t)).want(2)
 	if r.problems != nil || len(r.documents) != 1 {
@@ -142,7 +142,7 @@ func TestMemoryIsBounded(t *testing.T) {
 		r.maxBytes = 100_000
 		r.add(line("a", 1, 1, 0).Whole(t)).want(1)
 		for i := range maxLineages + 50 {
-			m := schemas.Document{Type: schemas.TypeUpdate, Lineage: fmt.Sprint(i)}.Split(make([]byte, c.bytes))
+			m := envelope.Document{Type: envelope.TypeUpdate, Lineage: fmt.Sprint(i)}.Split(make([]byte, c.bytes))
 			m[0].Headers["chunks"] = fmt.Sprint(c.chunks)
 			r.add(m)
 		}

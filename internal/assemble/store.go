@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -21,10 +22,10 @@ const (
 
 // document is a basis or an update, whole or in part.
 type document struct {
-	schemas.Chunk                // of index 0
-	parts         map[int][]byte // nil once complete
-	data          []byte
-	size          int
+	envelope.Chunk                // of index 0
+	parts          map[int][]byte // nil once complete
+	data           []byte
+	size           int
 
 	update   *schemas.Update
 	err      error // why it can never be used
@@ -34,7 +35,7 @@ type document struct {
 func (d *document) complete() bool { return d.parts == nil }
 
 func (d *document) isBasis(lineage, id string) bool {
-	return d.Type == schemas.TypeBasis && d.Lineage == lineage && d.Name == id && d.complete()
+	return d.Type == envelope.TypeBasis && d.Lineage == lineage && d.Name == id && d.complete()
 }
 
 // store holds documents in the order of their first messages.
@@ -45,7 +46,7 @@ type store struct {
 
 // put adds a chunk. A document whose checksum fails keeps its parts, so that a
 // sound copy of the damaged one completes it.
-func (s *store) put(chunk schemas.Chunk, value []byte) error {
+func (s *store) put(chunk envelope.Chunk, value []byte) error {
 	index := chunk.Index
 	chunk.Index = 0
 	at := slices.IndexFunc(s.documents, func(d *document) bool { return d.Chunk == chunk })
@@ -78,12 +79,12 @@ func (s *store) join(d *document) error {
 	if err != nil {
 		return err
 	}
-	if d.Type == schemas.TypeBasis && schemas.BasisID(data) != d.Name {
+	if d.Type == envelope.TypeBasis && schemas.BasisID(data) != d.Name {
 		s.remove(d)
 		return errors.New("the basis does not match its name")
 	}
 	d.data, d.parts = data, nil
-	updates := s.matching(func(o *document) bool { return o.Type == schemas.TypeUpdate && o.Lineage == d.Lineage && o.complete() })
+	updates := s.matching(func(o *document) bool { return o.Type == envelope.TypeUpdate && o.Lineage == d.Lineage && o.complete() })
 	if len(updates) > maxUpdates {
 		s.remove(slices.MinFunc(updates, func(x, y *document) int { return cmp.Compare(x.Version, y.Version) }))
 	}

@@ -1,11 +1,12 @@
 package contract
 
 import (
-	"go/ast"
-	"go/format"
-	"go/parser"
+	"fmt"
+	"go/importer"
 	"go/token"
-	"path/filepath"
+	"go/types"
+	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,57 +15,62 @@ import (
 	"github.com/etastream/etastream/internal/testenv"
 )
 
-// exported lists a package's exported declarations, with a line for each field.
-func exported(t *testing.T, pkg string) (lines []string) {
-	paths, err := filepath.Glob(filepath.Join(testenv.Root(), pkg, "*.go"))
+// exported lists all that another module can name in a package, with a line for
+// each field and method, promoted ones included.
+func exported(t *testing.T, name string) (lines []string) {
+	pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		return os.Open(strings.TrimSpace(goList(t, "-export", "-f", "{{.Export}}", path)))
+	}).Import(module + name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	text := func(node any) string {
-		var b strings.Builder
-		if err := format.Node(&b, token.NewFileSet(), node); err != nil {
-			t.Fatal(err)
+	qualify := func(p *types.Package) string {
+		if p == pkg {
+			return ""
 		}
-		return strings.Join(strings.Fields(b.String()), " ")
+		return strings.TrimPrefix(p.Path(), module)
 	}
-	add := func(parts ...string) { lines = append(lines, pkg+": "+strings.Join(parts, " ")) }
-	for _, path := range slices.DeleteFunc(paths, func(p string) bool { return strings.HasSuffix(p, "_test.go") }) {
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		ast.FileExports(file)
-		ast.Inspect(file, func(node ast.Node) bool {
-			switch d := node.(type) {
-			case *ast.FuncDecl:
-				if d.Body = nil; d.Recv == nil || ast.IsExported(strings.TrimPrefix(text(d.Recv.List[0].Type), "*")) {
-					add(text(d))
-				}
-			case *ast.ValueSpec:
-				add(text(d))
-			case *ast.TypeSpec:
-				s, ok := d.Type.(*ast.StructType)
-				if !ok {
-					add("type", text(d))
-					break
-				}
-				add("type", d.Name.Name, "struct")
-				for _, field := range s.Fields.List {
-					if field.Names == nil {
-						add("type", d.Name.Name, "embeds", text(field.Type))
-					}
-					for _, name := range field.Names {
-						add("type", d.Name.Name+"."+name.Name, text(field.Type))
-					}
-				}
-			default:
-				return true
+	add := func(format string, args ...any) { lines = append(lines, name+": "+fmt.Sprintf(format, args...)) }
+	for _, id := range slices.DeleteFunc(pkg.Scope().Names(), func(id string) bool { return !token.IsExported(id) }) {
+		switch object := pkg.Scope().Lookup(id).(type) {
+		case *types.Const:
+			add("%s = %s", types.ObjectString(object, qualify), object.Val())
+		case *types.TypeName:
+			if _, ok := object.Type().Underlying().(*types.Struct); ok {
+				add("type %s struct", id)
+			} else {
+				add("%s", types.ObjectString(object, qualify))
 			}
-			return false
-		})
+			for _, member := range members(object.Type()) {
+				add("type %s.%s %s", id, member.Name(), types.TypeString(member.Type(), qualify))
+			}
+		default:
+			add("%s", types.ObjectString(object, qualify))
+		}
 	}
 	slices.Sort(lines)
 	return lines
+}
+
+func members(t types.Type) (found []types.Object) {
+	for method := range types.NewMethodSet(types.NewPointer(t)).Methods() {
+		found = append(found, method.Obj())
+	}
+	return slices.DeleteFunc(append(found, fields(t)...), func(o types.Object) bool { return !o.Exported() })
+}
+
+// fields leaves out those of an embedded type that is listed under its own name.
+func fields(t types.Type) (found []types.Object) {
+	if pointer, ok := t.(*types.Pointer); ok {
+		t = pointer.Elem()
+	}
+	s, ok := t.Underlying().(*types.Struct)
+	for i := 0; ok && i < s.NumFields(); i++ {
+		if found = append(found, s.Field(i)); s.Field(i).Embedded() && !s.Field(i).Exported() {
+			found = append(found, fields(s.Field(i).Type())...)
+		}
+	}
+	return found
 }
 
 func TestTheAPIIsAsListed(t *testing.T) {
@@ -72,11 +78,12 @@ func TestTheAPIIsAsListed(t *testing.T) {
 	for _, pkg := range []string{"approx", "mkl", "model", "schemas"} {
 		lines = append(lines, exported(t, pkg)...)
 	}
-	foreign := regexp.MustCompile(`\b(arrow|mat|simd|table|encode|predictor|config|kafka|kgo)\.[A-Z]`)
+	foreign := regexp.MustCompile(`internal/|\.(com|org|in)/`)
 	for _, line := range lines {
 		if foreign.MatchString(line) {
 			t.Errorf("an internal or third-party type is exported: %s", line)
 		}
 	}
+	lines = append(lines, exported(t, "stages")...)
 	testenv.Listing(t, "go.txt", lines)
 }

@@ -22,15 +22,19 @@ var forbidden = map[string][]string{
 	"stages":                {"kfake", "broker", "cobra"},
 }
 
+func goList(t *testing.T, args ...string) string {
+	list := exec.Command("go", append([]string{"list"}, args...)...)
+	list.Dir = testenv.Root()
+	out, err := list.Output()
+	if err != nil {
+		t.Fatalf("%s: %v", list, err)
+	}
+	return string(out)
+}
+
 func TestImportsPointOneWay(t *testing.T) {
 	for pkg, banned := range forbidden {
-		list := exec.Command("go", "list", "-deps", module+pkg)
-		list.Dir = testenv.Root()
-		out, err := list.Output()
-		if err != nil {
-			t.Fatalf("%s: %v", pkg, err)
-		}
-		for dep := range strings.FieldsSeq(string(out)) {
+		for dep := range strings.FieldsSeq(goList(t, "-deps", module+pkg)) {
 			for element := range strings.SplitSeq(strings.ReplaceAll(dep, "kafka-go", "kafka"), "/") {
 				if slices.Contains(banned, element) && strings.Contains(dep, ".") && !strings.Contains(dep, "prometheus") {
 					t.Errorf("%s links %s", pkg, dep)

@@ -15,6 +15,7 @@ import (
 	"github.com/etastream/etastream/internal/broker"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/produce"
 	"github.com/etastream/etastream/internal/web"
 	"github.com/etastream/etastream/model"
 	"github.com/etastream/etastream/stages"
@@ -54,7 +55,7 @@ func Run(ctx context.Context, out io.Writer, keep bool) error {
 		defer server.Close()
 		fmt.Fprintf(out, "The status page is at http://%s/ until you press Ctrl-C.\n", server.Addr())
 	}
-	if s.producer, err = stages.NewProducer(ctx, cfg, log); err != nil {
+	if s.producer, err = produce.New(ctx, cfg, log); err != nil {
 		return err
 	}
 	defer s.producer.Close()

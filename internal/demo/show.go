@@ -8,16 +8,16 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/etastream/etastream/internal/produce"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/model"
-	"github.com/etastream/etastream/stages"
 )
 
 // show sends the stream a stretch at a time, and prints a line for each.
 type show struct {
 	out      io.Writer
 	random   *rand.Rand
-	producer *stages.Producer
+	producer *produce.Producer
 	follower *model.Follower
 	sent     int
 }

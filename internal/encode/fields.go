@@ -44,39 +44,6 @@ func NewLayout(fields []schemas.Field) (*Layout, error) {
 	return l, nil
 }
 
-// Reason classifies why a row cannot be used.
-type Reason string
-
-// The reasons that a feature can give.
-const (
-	OutOfRange  Reason = "out_of_range"
-	WrongType   Reason = "wrong_type"
-	WrongLength Reason = "wrong_length"
-)
-
-// Fault says why a row cannot be used.
-type Fault struct {
-	Reason Reason
-	Column string
-	Cause  string
-}
-
-func (f *Fault) Error() string { return fmt.Sprintf("column %q: %s", f.Column, f.Cause) }
-
-// Faults maps rows to the first fault of each. Add works on the nil map.
-type Faults map[int]*Fault
-
-// Add records a row's fault, unless it is nil or the row has one.
-func (f *Faults) Add(row int, fault *Fault) {
-	if fault == nil || (*f)[row] != nil {
-		return
-	}
-	if *f == nil {
-		*f = Faults{}
-	}
-	(*f)[row] = fault
-}
-
 // NewRows returns n zeroed rows with extra slots after the fields'.
 func (l *Layout) NewRows(n, extra int) Rows {
 	width := max(l.Width+extra, 1)
@@ -130,6 +97,16 @@ func Column(b *table.Batch, name string) (*table.Column, error) {
 	return nil, fmt.Errorf("there is no column %q", name)
 }
 
+// Require refuses a batch that lacks one of the columns, unless it is sparse.
+func Require(b *table.Batch, names []string) error {
+	for i := 0; !b.Sparse && i < len(names); i++ {
+		if _, err := Column(b, names[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // copyInRange fills neighbouring slots from columns of plain numbers, unless one is
 // out of range. It goes row by row, so that memory is written in order.
 func copyInRange(rows Rows, slot int, columns [][]float64) bool {
@@ -172,89 +149,6 @@ func (l *Layout) Set(rows Rows, row, f int, c table.Cell) (fault *Fault) {
 		}
 	}
 	return fault
-}
-
-// Number reads a cell of the named column as a number, or NaN if it is missing.
-func Number(name string, c table.Cell) (float64, *Fault) {
-	v, ok := c.Num, c.Kind == table.Number || c.Kind == table.Bool
-	if IsMissing(c) {
-		return math.NaN(), nil
-	}
-	if c.Kind == table.String {
-		if v, ok = table.ParseNumber(c.Str); !ok {
-			var yes bool
-			if yes, ok = table.ParseBool(c.Str); yes {
-				v = 1
-			}
-		}
-	}
-	if !ok {
-		return math.NaN(), wrongType(name, c, "a number")
-	}
-	return v, CheckRange(name, v)
-}
-
-// Category reads a cell as a category's hash, or NaN if it is missing.
-func Category(name string, c table.Cell) (float64, *Fault) {
-	if c.Kind == table.Vector || c.Kind == table.Other {
-		return math.NaN(), wrongType(name, c, "a category")
-	}
-	text := Canonical(c)
-	if text == "" {
-		return math.NaN(), nil
-	}
-	return float64(Hash(text)), CheckRange(name, c.Num)
-}
-
-// IsMissing reports whether a cell is null, NaN or a string such as "NA".
-func IsMissing(c table.Cell) bool {
-	return c.Kind == table.Missing || c.Kind == table.String && table.IsMissing(strings.TrimSpace(c.Str))
-}
-
-// CheckRange refuses values that are infinite or beyond float32.
-func CheckRange(name string, values ...float64) *Fault {
-	for _, v := range values {
-		if math.Abs(v) > math.MaxFloat32 {
-			return &Fault{OutOfRange, name, fmt.Sprintf("%g is beyond the range of float32", v)}
-		}
-	}
-	return nil
-}
-
-func seconds(name string, c table.Cell) (float64, *Fault) {
-	if IsMissing(c) {
-		return math.NaN(), nil
-	}
-	v, ok := c.Num, c.Kind == table.Time
-	if c.Kind == table.String {
-		v, ok = table.ParseTime(c.Str)
-	}
-	if !ok && table.IsAmbiguousDate(c.Str) {
-		return math.NaN(), &Fault{WrongType, name, fmt.Sprintf("%q could have the day or the month first: set data.date_order", c.Str)}
-	} else if !ok {
-		return math.NaN(), wrongType(name, c, "a date or time")
-	}
-	return v, nil
-}
-
-func setVector(dst []float64, name string, c table.Cell) *Fault {
-	switch {
-	case IsMissing(c):
-		for i := range dst {
-			dst[i] = math.NaN()
-		}
-		return nil
-	case c.Kind != table.Vector:
-		return wrongType(name, c, "a vector")
-	case len(c.Vec) != len(dst):
-		return &Fault{WrongLength, name, fmt.Sprintf("the vector has %d elements, not %d", len(c.Vec), len(dst))}
-	}
-	copy(dst, c.Vec)
-	return CheckRange(name, dst...)
-}
-
-func wrongType(name string, c table.Cell, want string) *Fault {
-	return &Fault{WrongType, name, fmt.Sprintf("the %s %.40q is not %s", c.Kind, c.Text(), want)}
 }
 
 // Among returns a test for the given column names that, like a batch's own

@@ -88,3 +88,21 @@ func Tokenize(text string) []uint32 {
 	slices.Sort(tokens)
 	return slices.Compact(tokens)
 }
+
+// ClassKey is equal for two spellings of one class, such as 1, +1 and 1.0.
+func ClassKey(c table.Cell) string {
+	if c.Kind == table.String {
+		if v, ok := table.ParseNumber(c.Str); ok && math.Abs(v) < 1<<53 {
+			c = table.Cell{Kind: table.Number, Num: v}
+		}
+	}
+	return Canonical(c)
+}
+
+// ClassKeys returns the key of each class.
+func ClassKeys(classes []string) (keys []string) {
+	for _, class := range classes {
+		keys = append(keys, ClassKey(table.Cell{Kind: table.String, Str: class}))
+	}
+	return keys
+}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/model"
@@ -98,7 +99,7 @@ func (j *Job) Audit() func() []int64 {
 	var order []int64
 	updates := map[int64]*schemas.Update{}
 	finish := j.Tail(j.Config.Kafka.Models, func(r kafka.Record) {
-		if r.Header("type") != schemas.TypeUpdate {
+		if r.Header("type") != envelope.TypeUpdate {
 			return
 		}
 		u, err := schemas.DecodeUpdate(r.Value)

@@ -194,6 +194,9 @@ func (b *Batch) Column(name string) *Column {
 	return &b.Columns[i]
 }
 
+// Bytes is the size of a batch of numbers. Strings and vectors take more.
+func (b *Batch) Bytes() int64 { return 8 * int64(b.Rows) * int64(len(b.Columns)) }
+
 // Place names a row by its position in the source, counting from 1: "line 17"
 // in text, "row 3" in Arrow data.
 func (b *Batch) Place(row int) string {

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/etastream/etastream/internal/predictor"
 )
 
 // Tally is the errors of one predictor. Every row counts the same.
@@ -55,6 +57,19 @@ func (t *Tally) Rank(score float64, positive bool) {
 		i++
 	}
 	t.Ranks[i]++
+}
+
+// Grade counts a classifier's scores for a row of the given class.
+func (t *Tally) Grade(classes, class int, scores []float64, logits bool) {
+	t.Label(predictor.Class(classes, scores) == class)
+	if classes > 2 {
+		t.Loss(floats.LogSumExp(scores) - scores[class])
+		return
+	}
+	t.Rank(scores[0], class == 1)
+	if margin := float64(2*class-1) * scores[0]; logits {
+		t.Loss(max(-margin, 0) + math.Log1p(math.Exp(-math.Abs(margin))))
+	}
 }
 
 // Blend returns a·t + b·other, which must have as many bins.

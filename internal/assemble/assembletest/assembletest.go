@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/etastream/etastream/approx"
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -54,27 +55,27 @@ func Encode(t testing.TB, b *schemas.Basis, u *schemas.Update) schemas.File {
 }
 
 // Messages returns the messages of a model's basis and those of its update.
-func Messages(f schemas.File, lineage string, version int64) (basis, update []schemas.Message) {
-	b := schemas.Document{Type: schemas.TypeBasis, Lineage: lineage, Version: version, Name: schemas.BasisID(f.Basis)}
-	u := schemas.Document{Type: schemas.TypeUpdate, Lineage: lineage, Version: version}
+func Messages(f schemas.File, lineage string, version int64) (basis, update []envelope.Message) {
+	b := envelope.Document{Type: envelope.TypeBasis, Lineage: lineage, Version: version, Name: schemas.BasisID(f.Basis)}
+	u := envelope.Document{Type: envelope.TypeUpdate, Lineage: lineage, Version: version}
 	return b.Split(f.Basis), u.Split(f.Update)
 }
 
 // Update returns the messages of the update alone.
-func (l Line) Update(t testing.TB) []schemas.Message {
+func (l Line) Update(t testing.TB) []envelope.Message {
 	_, update := Messages(l.File(t), l.Lineage, l.Version)
 	return update
 }
 
 // Whole returns the messages of the basis, then those of the update.
-func (l Line) Whole(t testing.TB) []schemas.Message {
+func (l Line) Whole(t testing.TB) []envelope.Message {
 	basis, update := Messages(l.File(t), l.Lineage, l.Version)
 	return append(basis, update...)
 }
 
 // Tombstones returns the messages that delete the given ones.
-func Tombstones(messages []schemas.Message) []schemas.Message {
-	tombstones := make([]schemas.Message, len(messages))
+func Tombstones(messages []envelope.Message) []envelope.Message {
+	tombstones := make([]envelope.Message, len(messages))
 	for i, m := range messages {
 		tombstones[i].Key = m.Key
 	}

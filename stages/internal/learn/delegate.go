@@ -127,7 +127,7 @@ func (l *Learner) Merge(round [][]byte) (bool, error) {
 		classes = append(classes, works[i].NewClasses...)
 	}
 	if classes != nil {
-		for i, key := range ClassKeys(classes) {
+		for i, key := range encode.ClassKeys(classes) {
 			if !slices.Contains(l.Target.Keys, key) && l.Target.open() {
 				l.addClass(classes[i])
 			}

@@ -105,7 +105,7 @@ func (w *warmup) chooseFields(cfg *config.Config, log *slog.Logger) (fields []sc
 			log.Warn("a column listed in data.categorical or data.text is not in the warm-up rows", "column", name)
 		}
 	}
-	categorical, text, wanted := encode.Among(data.Categorical), encode.Among(data.Text), kernelColumns(cfg.Kernels)
+	categorical, text, wanted := encode.Among(data.Categorical), encode.Among(data.Text), cfg.ReadByKernel()
 	for source, name := range w.Names {
 		if !wanted(name) {
 			continue
@@ -128,7 +128,7 @@ func (w *warmup) chooseFields(cfg *config.Config, log *slog.Logger) (fields []sc
 		case field.Lenient:
 			log.Warn("column is empty so far and will be read as numbers; if it holds strings, list it in data.categorical", "column", name)
 		}
-		if field.Kind == schemas.Text && cfg.Kernels != nil && !namedByKernel(cfg.Kernels)(name) {
+		if field.Kind == schemas.Text && cfg.Kernels != nil && !cfg.NamedByKernel()(name) {
 			log.Warn("text column unused: give it a linear kernel of its own", "column", name)
 		}
 		fields, sources = append(fields, field), append(sources, source)
@@ -137,35 +137,6 @@ func (w *warmup) chooseFields(cfg *config.Config, log *slog.Logger) (fields []sc
 		return nil, nil, errors.New("the rows have no feature column, or none that the kernels name")
 	}
 	return fields, sources, nil
-}
-
-func namedByKernel(kernels []config.Kernel) func(string) bool {
-	var names []string
-	for _, k := range kernels {
-		names = append(names, k.Columns...)
-	}
-	return encode.Among(names)
-}
-
-// kernelColumns returns a test for the columns that some kernel reads.
-func kernelColumns(kernels []config.Kernel) func(string) bool {
-	if kernels == nil || slices.ContainsFunc(kernels, func(k config.Kernel) bool { return k.Columns == nil }) {
-		return func(string) bool { return true }
-	}
-	return namedByKernel(kernels)
-}
-
-// ReadOptions returns what a table reader needs to know of a config.
-func ReadOptions(cfg *config.Config) table.Options {
-	data := &cfg.Data
-	own := encode.Among(slices.Concat(data.Labels, []string{data.Weight}))
-	listed, ignored, read := encode.Among(data.Features), encode.Among(data.Ignore), kernelColumns(cfg.Kernels)
-	return table.Options{
-		Use: func(name string) bool {
-			return own(name) || listed(name) || data.Features == nil && !ignored(name) && read(name)
-		},
-		Text: slices.Concat(data.Categorical, data.Text), Decimal: data.Decimal, DateOrder: data.DateOrder,
-	}
 }
 
 // Description is what a learner makes of the columns.

@@ -11,19 +11,12 @@ import (
 	"github.com/etastream/etastream/internal/table"
 )
 
-// The reasons for rejecting a row that lie in its label or weight.
-const (
-	NoLabel      encode.Reason = "no_label"
-	UnknownClass encode.Reason = "unknown_class"
-	BadWeight    encode.Reason = "bad_weight"
-)
-
 func noLabel(name string) *encode.Fault {
-	return &encode.Fault{Reason: NoLabel, Column: name, Cause: "the label is missing"}
+	return &encode.Fault{Reason: encode.NoLabel, Column: name, Cause: "the label is missing"}
 }
 
 func unknownClass(name string, c table.Cell) *encode.Fault {
-	return &encode.Fault{Reason: UnknownClass, Column: name, Cause: fmt.Sprintf("%.40q is not one of the classes", c.Text())}
+	return &encode.Fault{Reason: encode.UnknownClass, Column: name, Cause: fmt.Sprintf("%.40q is not one of the classes", c.Text())}
 }
 
 // checkLabel makes the checks that need no knowledge of the task.
@@ -34,7 +27,7 @@ func checkLabel(data *config.Data, name string, c table.Cell) *encode.Fault {
 	if _, fault := encode.Category(name, c); fault != nil {
 		return fault
 	}
-	if data.Classes != nil && !slices.Contains(ClassKeys(data.Classes), ClassKey(c)) {
+	if data.Classes != nil && !slices.Contains(encode.ClassKeys(data.Classes), encode.ClassKey(c)) {
 		return unknownClass(name, c)
 	}
 	return nil
@@ -43,7 +36,7 @@ func checkLabel(data *config.Data, name string, c table.Cell) *encode.Fault {
 func readWeight(name string, c table.Cell) (float64, *encode.Fault) {
 	weight, fault := encode.Number(name, c)
 	if fault == nil && !(weight >= 0) {
-		fault = &encode.Fault{Reason: BadWeight, Column: name, Cause: "the weight is missing or negative"}
+		fault = &encode.Fault{Reason: encode.BadWeight, Column: name, Cause: "the weight is missing or negative"}
 	}
 	return weight, fault
 }
@@ -60,7 +53,7 @@ func (t *target) read(dst *float64, name string, c table.Cell) (fault *encode.Fa
 	if _, fault = encode.Category(name, c); fault != nil {
 		return fault
 	}
-	if *dst = float64(slices.Index(t.Keys, ClassKey(c))); *dst < 0 {
+	if *dst = float64(slices.Index(t.Keys, encode.ClassKey(c))); *dst < 0 {
 		return unknownClass(name, c)
 	}
 	return nil
@@ -106,7 +99,7 @@ func (l *Learner) readLabels(slots []float64, c *labelColumns, i int) (fault *en
 	for k, column := range c.labels {
 		cell := column.At(i)
 		fault = t.read(&slots[k], column.Name, cell)
-		if fault != nil && fault.Reason == UnknownClass && t.open() {
+		if fault != nil && fault.Reason == encode.UnknownClass && t.open() {
 			class := strings.TrimSpace(cell.Text())
 			if d := l.delegation; d == nil {
 				slots[k], fault = float64(len(t.Classes)), nil
@@ -128,7 +121,7 @@ func (l *Learner) addClass(class string) {
 	t := &l.Target
 	l.log.Info("new class", "class", class, "rows", l.Rows)
 	t.Classes = append(t.Classes, class)
-	t.Keys, t.Sums = ClassKeys(t.Classes), append(t.Sums, 0)
+	t.Keys, t.Sums = encode.ClassKeys(t.Classes), append(t.Sums, 0)
 	if len(t.Classes) <= 2 {
 		return
 	}

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/encode"
@@ -81,20 +80,11 @@ type Outcome struct {
 
 // Check refuses a batch that lacks a column which the learner needs.
 func (l *Learner) Check(b *table.Batch) error {
-	data := &l.cfg.Data
-	names := slices.Concat(data.Labels, data.Features)
-	if data.Weight != "" {
-		names = append(names, data.Weight)
-	}
+	names := l.cfg.Data.Required()
 	for _, f := range l.Fields {
 		names = append(names, f.Name)
 	}
-	for _, name := range names {
-		if _, err := encode.Column(b, name); err != nil {
-			return err
-		}
-	}
-	return nil
+	return encode.Require(b, names)
 }
 
 // Add learns from a batch that has passed Check; source names it in messages. An

@@ -66,7 +66,7 @@ func TestBadRowsLeaveNoTrace(t *testing.T) {
 		if err := l.Flush(); err != nil {
 			t.Fatal(err)
 		}
-		if c := l.Counts(); c.Rows != 200 || c.Rejected[encode.OutOfRange] != 2 || c.Rejected[NoLabel] != 1 || c.Rejected[encode.WrongType] != 1 {
+		if c := l.Counts(); c.Rows != 200 || c.Rejected[encode.OutOfRange] != 2 || c.Rejected[encode.NoLabel] != 1 || c.Rejected[encode.WrongType] != 1 {
 			t.Errorf("warm-up of %d: counts are %+v", warmup, c)
 		}
 	}

@@ -3,11 +3,8 @@ package learn
 import (
 	"math"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/tally"
 	"github.com/etastream/etastream/schemas"
 )
@@ -69,7 +66,7 @@ func (l *Learner) book(who int, rows encode.Rows, scores []float64, stride int) 
 	fresh := tally.WithRanks(len(s.Total[who].Ranks) / 2)
 	n := rows.Len()
 	for i := 0; t.Classes != nil && i < n; i++ {
-		Grade(&fresh, len(t.Classes), int(rows.Values[i*rows.Width]), scores[i*stride:][:k], t.Loss == config.Logistic)
+		fresh.Grade(len(t.Classes), int(rows.Values[i*rows.Width]), scores[i*stride:][:k], t.Loss == config.Logistic)
 	}
 	for j := 0; t.Classes == nil && j < k; j++ {
 		var squared, absolute float64 // in registers, where they add up several times faster
@@ -81,19 +78,6 @@ func (l *Learner) book(who int, rows encode.Rows, scores []float64, stride int) 
 	}
 	s.Total[who] = s.Total[who].Blend(1, fresh, 1)
 	s.Recent[who] = s.Recent[who].Blend(fade(float64(rows.Len())), fresh, 1)
-}
-
-// Grade counts a classifier's scores for a row of the given class.
-func Grade(t *tally.Tally, classes, class int, scores []float64, logits bool) {
-	t.Label(predictor.Class(classes, scores) == class)
-	if classes > 2 {
-		t.Loss(floats.LogSumExp(scores) - scores[class])
-		return
-	}
-	t.Rank(scores[0], class == 1)
-	if margin := float64(2*class-1) * scores[0]; logits {
-		t.Loss(max(-margin, 0) + math.Log1p(math.Exp(-math.Abs(margin))))
-	}
 }
 
 // constant returns the scores of the best constant predictor so far.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/table"
 )
@@ -100,7 +101,7 @@ func (l *Learner) errorRate(test *table.Batch) (share float64) {
 	scores, _, err := p.Batch(test)
 	predicted := predictor.Columns(p.Update, must(scores, err))[0]
 	for i := range test.Rows {
-		if ClassKey(predicted.At(i)) != ClassKey(test.Column("y").At(i)) {
+		if encode.ClassKey(predicted.At(i)) != encode.ClassKey(test.Column("y").At(i)) {
 			share += 1 / float64(test.Rows)
 		}
 	}

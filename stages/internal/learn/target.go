@@ -49,24 +49,6 @@ func (t target) clone() target {
 	return t
 }
 
-// ClassKey is equal for two spellings of one class, such as 1, +1 and 1.0.
-func ClassKey(c table.Cell) string {
-	if c.Kind == table.String {
-		if v, ok := table.ParseNumber(c.Str); ok && math.Abs(v) < 1<<53 {
-			c = table.Cell{Kind: table.Number, Num: v}
-		}
-	}
-	return encode.Canonical(c)
-}
-
-// ClassKeys returns the key of each class.
-func ClassKeys(classes []string) (keys []string) {
-	for _, class := range classes {
-		keys = append(keys, ClassKey(table.Cell{Kind: table.String, Str: class}))
-	}
-	return keys
-}
-
 func chooseTarget(cfg *config.Config, rows []rawRow) (target, error) {
 	data, loss := &cfg.Data, cfg.MKL.Loss
 	t := target{Labels: len(data.Labels), Loss: loss, Scale: 1}
@@ -74,8 +56,8 @@ func chooseTarget(cfg *config.Config, rows []rawRow) (target, error) {
 	var numbers, numerals int
 	for _, row := range rows {
 		cell := row.Labels[0]
-		if _, ok := first[ClassKey(cell)]; !ok {
-			first[ClassKey(cell)] = cell
+		if _, ok := first[encode.ClassKey(cell)]; !ok {
+			first[encode.ClassKey(cell)] = cell
 		}
 		if cell.Kind == table.Number {
 			numbers++
@@ -107,7 +89,7 @@ func chooseTarget(cfg *config.Config, rows []rawRow) (target, error) {
 	if !t.Closed {
 		order := func(a, b table.Cell) int {
 			if numeric {
-				return cmp.Or(cmp.Compare(a.Num, b.Num), strings.Compare(ClassKey(a), ClassKey(b)))
+				return cmp.Or(cmp.Compare(a.Num, b.Num), strings.Compare(encode.ClassKey(a), encode.ClassKey(b)))
 			}
 			return strings.Compare(a.Text(), b.Text())
 		}
@@ -115,7 +97,7 @@ func chooseTarget(cfg *config.Config, rows []rawRow) (target, error) {
 			t.Classes = append(t.Classes, strings.TrimSpace(cell.Text()))
 		}
 	}
-	t.Keys, t.Sums = ClassKeys(t.Classes), make([]float64, len(t.Classes))
+	t.Keys, t.Sums = encode.ClassKeys(t.Classes), make([]float64, len(t.Classes))
 	if len(t.Classes) > t.classLimit() {
 		return t, fmt.Errorf("label %q has %d classes, and %s loss takes at most %d: list the wanted ones in data.classes, or set data.task to regression",
 			data.Labels[0], len(t.Classes), t.Loss, t.classLimit())

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
@@ -83,7 +84,7 @@ func TestAClassFirstSeenAfterTheWarmUp(t *testing.T) {
 	within(t, "error", l.errorRate(b.Slice(6000, 7000)), 0, 0.06)
 
 	listed := newLearner(perColumn + "data: {warmup: 1000, classes: [0, 1]}").fed(b)
-	within(t, "rows of the unlisted class", float64(listed.Counts().Rejected[UnknownClass]), 1400, 1700)
+	within(t, "rows of the unlisted class", float64(listed.Counts().Rejected[encode.UnknownClass]), 1400, 1700)
 }
 
 func TestAmbiguousDatesAreNeverCategories(t *testing.T) {
@@ -94,7 +95,7 @@ func TestAmbiguousDatesAreNeverCategories(t *testing.T) {
 	for order, wantRows := range map[string]int64{"": 17, "dmy": 28} {
 		l := newLearner("kernels: [{type: linear}]")
 		l.cfg.Data.DateOrder = order
-		reader := must(table.NewReader(bytes.NewReader(text), "dates", ReadOptions(l.cfg)))
+		reader := must(table.NewReader(bytes.NewReader(text), "dates", l.cfg.TrainingOptions()))
 		if p := l.fed(must(reader.Next())).model(); p.Basis.Fields[0].Kind != schemas.Time || p.Update.Rows != wantRows {
 			t.Errorf("order %q: read as %s, with %d rows", order, p.Basis.Fields[0].Kind, p.Update.Rows)
 		}

@@ -110,7 +110,7 @@ func (w *warmup) add(data *config.Data, b *table.Batch, i int, source string) *e
 
 func (w *warmup) push(row rawRow, size int) {
 	if !w.Varied && len(w.Rows) > 0 {
-		w.Varied = !slices.EqualFunc(row.Labels, w.Rows[0].Labels, func(a, b table.Cell) bool { return ClassKey(a) == ClassKey(b) })
+		w.Varied = !slices.EqualFunc(row.Labels, w.Rows[0].Labels, func(a, b table.Cell) bool { return encode.ClassKey(a) == encode.ClassKey(b) })
 		if w.Varied && len(w.Rows) >= size {
 			w.Wait = size
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/internal/envelope"
 )
 
 // Contribution is one worker's training on a stretch of its partitions. It counts
@@ -69,13 +69,13 @@ func (s *State) Offer(ctx context.Context, c *Contribution) error {
 		return err
 	}
 	c.ID = NewID()
-	doc := schemas.Document{Type: typeContribution, Lineage: s.Head.Lineage, Version: s.Head.Sequence, Name: c.ID}
+	doc := envelope.Document{Type: typeContribution, Lineage: s.Head.Lineage, Version: s.Head.Sequence, Name: c.ID}
 	return s.log.write(ctx, document{doc, data})
 }
 
 // Offered reports whether a contribution was still waiting at the last Sync.
 func (s *State) Offered(id string) bool {
-	return slices.ContainsFunc(s.log.list(typeContribution), func(doc schemas.Document) bool { return doc.Name == id })
+	return slices.ContainsFunc(s.log.list(typeContribution), func(doc envelope.Document) bool { return doc.Name == id })
 }
 
 // Offers returns the waiting contributions for whose ID known is false, in order.
@@ -100,7 +100,7 @@ func (s *State) Offers(ctx context.Context, known func(id string) bool) (offers 
 
 // Dismiss deletes contributions that have been merged or refused.
 func (s *State) Dismiss(ctx context.Context, done func(id string) bool) error {
-	return s.log.collect(ctx, typeContribution, func(doc schemas.Document) bool {
+	return s.log.collect(ctx, typeContribution, func(doc envelope.Document) bool {
 		return doc.Type == typeContribution && done(doc.Name)
 	})
 }

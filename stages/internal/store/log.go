@@ -15,8 +15,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/kafka"
-	"github.com/etastream/etastream/schemas"
 )
 
 // topicLog is an index of the documents on a single-partition topic.
@@ -25,13 +25,13 @@ type topicLog struct {
 	topic  string
 	next   int64 // -1 before the first read
 	wrote  int64 // the offset after this writer's last record
-	docs   map[schemas.Document]*entry
-	keys   map[string]schemas.Document
+	docs   map[envelope.Document]*entry
+	keys   map[string]envelope.Document
 	cached int // bytes that entries hold
 }
 
 type entry struct {
-	chunk     schemas.Chunk
+	chunk     envelope.Chunk
 	offsets   map[int]int64  // by chunk
 	values    map[int][]byte // those that need not be fetched again
 	completed int64          // the offset at which it became whole, or -1
@@ -46,7 +46,7 @@ var (
 )
 
 func newTopicLog(client *kafka.Client, topic string) *topicLog {
-	return &topicLog{client: client, topic: topic, next: -1, docs: map[schemas.Document]*entry{}, keys: map[string]schemas.Document{}}
+	return &topicLog{client: client, topic: topic, next: -1, docs: map[envelope.Document]*entry{}, keys: map[string]envelope.Document{}}
 }
 
 // sync reads to the end, and past all that this writer has written: a broker that
@@ -82,15 +82,15 @@ func (l *topicLog) index(record kafka.Record) error {
 		}
 		return nil
 	}
-	chunk, err := schemas.ParseChunk(record.Header)
-	if errors.Is(err, schemas.ErrNewerFormat) {
+	chunk, err := envelope.ParseChunk(record.Header)
+	if errors.Is(err, envelope.ErrNewerFormat) {
 		return err
 	} else if err != nil || chunk.Key() != key {
 		return nil //nolint:nilerr // not ours, and so no reason to stop
 	}
 	e := l.docs[chunk.Document]
 	if e != nil && (e.chunk.Count != chunk.Count || e.chunk.Checksum != chunk.Checksum) {
-		maps.DeleteFunc(l.keys, func(_ string, doc schemas.Document) bool { return doc == chunk.Document })
+		maps.DeleteFunc(l.keys, func(_ string, doc envelope.Document) bool { return doc == chunk.Document })
 		e = nil // chunks of different contents must not be joined
 	}
 	if e == nil {
@@ -111,35 +111,35 @@ func (l *topicLog) index(record kafka.Record) error {
 }
 
 // forget drops one chunk. The others stay known, so that they get tombstones too.
-func (l *topicLog) forget(doc schemas.Document, key string) {
+func (l *topicLog) forget(doc envelope.Document, key string) {
 	delete(l.keys, key)
 	e := l.docs[doc]
 	if e == nil {
 		return
 	}
-	maps.DeleteFunc(e.offsets, func(i int, _ int64) bool { return schemas.Chunk{Document: doc, Index: i}.Key() == key })
+	maps.DeleteFunc(e.offsets, func(i int, _ int64) bool { return envelope.Chunk{Document: doc, Index: i}.Key() == key })
 	if e.completed = -1; len(e.offsets) == 0 {
 		delete(l.docs, doc)
 	}
 }
 
-func (l *topicLog) has(doc schemas.Document) bool {
+func (l *topicLog) has(doc envelope.Document) bool {
 	return l.docs[doc] != nil && l.docs[doc].completed >= 0
 }
 
 // list returns the whole documents of a type, in the order in which they became so.
-func (l *topicLog) list(kind string) (docs []schemas.Document) {
+func (l *topicLog) list(kind string) (docs []envelope.Document) {
 	for doc := range l.docs {
 		if doc.Type == kind && l.has(doc) {
 			docs = append(docs, doc)
 		}
 	}
-	slices.SortFunc(docs, func(a, b schemas.Document) int { return int(l.docs[a].completed - l.docs[b].completed) })
+	slices.SortFunc(docs, func(a, b envelope.Document) int { return int(l.docs[a].completed - l.docs[b].completed) })
 	return docs
 }
 
 // newest returns the first document of a type with the highest version.
-func (l *topicLog) newest(kind string) (best schemas.Document, found bool) {
+func (l *topicLog) newest(kind string) (best envelope.Document, found bool) {
 	for _, doc := range l.list(kind) {
 		if !found || doc.Version > best.Version {
 			best, found = doc, true
@@ -148,7 +148,7 @@ func (l *topicLog) newest(kind string) (best schemas.Document, found bool) {
 	return best, found
 }
 
-func (l *topicLog) read(ctx context.Context, doc schemas.Document) ([]byte, error) {
+func (l *topicLog) read(ctx context.Context, doc envelope.Document) ([]byte, error) {
 	gone := fmt.Errorf("topic %s: %s %d %s: %w", l.topic, doc.Type, doc.Version, doc.Name, errGone)
 	if !l.has(doc) {
 		return nil, gone
@@ -177,7 +177,7 @@ func (l *topicLog) read(ctx context.Context, doc schemas.Document) ([]byte, erro
 
 // document is a document with its content.
 type document struct {
-	schemas.Document
+	envelope.Document
 	data []byte
 }
 
@@ -206,7 +206,7 @@ func (l *topicLog) produce(ctx context.Context, records []kafka.Record) error {
 
 // collect tombstones the documents that are garbage, whole or not. Those of the
 // leading type go first, so that none outlives what it refers to.
-func (l *topicLog) collect(ctx context.Context, leading string, garbage func(schemas.Document) bool) error {
+func (l *topicLog) collect(ctx context.Context, leading string, garbage func(envelope.Document) bool) error {
 	var first, rest []kafka.Record
 	for key, doc := range l.keys {
 		if !garbage(doc) {

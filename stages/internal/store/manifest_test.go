@@ -10,8 +10,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/kafka"
-	"github.com/etastream/etastream/schemas"
 )
 
 func versions(m *Manifest) (all []int64) {
@@ -58,9 +58,9 @@ func TestARollbackKeepsItsOriginalAndItsBasis(t *testing.T) {
 }
 
 func TestANewerFormatStopsTheReader(t *testing.T) {
-	record := recordsOf(document{schemas.Document{Type: typeManifest}, []byte("{}")})[0]
+	record := recordsOf(document{envelope.Document{Type: typeManifest}, []byte("{}")})[0]
 	record.Headers = append(record.Headers, kafka.Header{Key: "format", Value: []byte("999")})
-	if err := newTopicLog(nil, "").index(record); !errors.Is(err, schemas.ErrNewerFormat) {
+	if err := newTopicLog(nil, "").index(record); !errors.Is(err, envelope.ErrNewerFormat) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -100,7 +100,7 @@ func checkIndex(t *testing.T, script []byte) {
 	l := newTopicLog(nil, "")
 	for offset, b := range script {
 		chunks := contents[b>>3%3]
-		record := chunkRecord(schemas.Document{Type: typePart, Version: int64(b >> 1 & 1)}, chunks, int(b&1)%len(chunks))
+		record := chunkRecord(envelope.Document{Type: typePart, Version: int64(b >> 1 & 1)}, chunks, int(b&1)%len(chunks))
 		if record.Offset = int64(offset); b&4 != 0 {
 			record.Value = nil
 		}
@@ -125,9 +125,9 @@ func checkIndex(t *testing.T, script []byte) {
 var contents = [][]string{{"one chunk"}, {"two ", "chunks"}, {"two ", "others"}}
 
 // chunkRecord returns a chunk of a document that is cut much finer than usual.
-func chunkRecord(doc schemas.Document, chunks []string, index int) kafka.Record {
+func chunkRecord(doc envelope.Document, chunks []string, index int) kafka.Record {
 	r := recordsOf(document{doc, []byte(strings.Join(chunks, ""))})[0]
-	r.Key, r.Value = []byte(schemas.Chunk{Document: doc, Index: index}.Key()), []byte(chunks[index])
+	r.Key, r.Value = []byte(envelope.Chunk{Document: doc, Index: index}.Key()), []byte(chunks[index])
 	r.Headers = append(r.Headers, kafka.Header{Key: "chunk", Value: fmt.Append(nil, index)}, kafka.Header{Key: "chunks", Value: fmt.Append(nil, len(chunks))})
 	return r
 }

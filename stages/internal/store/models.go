@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/schemas"
 )
@@ -26,7 +27,7 @@ func (m *Models) Sync(ctx context.Context) error { return m.log.sync(ctx, 0) }
 
 // Live returns the lineage and version of the newest whole update, or zeros.
 func (m *Models) Live() (lineage string, version int64) {
-	doc, _ := m.log.newest(schemas.TypeUpdate)
+	doc, _ := m.log.newest(envelope.TypeUpdate)
 	return doc.Lineage, doc.Version
 }
 
@@ -43,12 +44,12 @@ func (m *Models) Has(lineage string, version int64) bool {
 	return m.log.has(updateDoc(lineage, version))
 }
 
-func updateDoc(lineage string, version int64) schemas.Document {
-	return schemas.Document{Type: schemas.TypeUpdate, Lineage: lineage, Version: version}
+func updateDoc(lineage string, version int64) envelope.Document {
+	return envelope.Document{Type: envelope.TypeUpdate, Lineage: lineage, Version: version}
 }
 
-func (p Published) basisDoc(lineage string) schemas.Document {
-	return schemas.Document{Type: schemas.TypeBasis, Lineage: lineage, Version: p.BasisVersion, Name: p.Basis}
+func (p Published) basisDoc(lineage string) envelope.Document {
+	return envelope.Document{Type: envelope.TypeBasis, Lineage: lineage, Version: p.BasisVersion, Name: p.Basis}
 }
 
 // Read returns a version's update and basis, or the live model's for version 0.
@@ -67,8 +68,8 @@ func (m *Models) Read(ctx context.Context, lineage string, version int64) (file 
 		if err != nil {
 			return err
 		}
-		basis := schemas.Document{Type: schemas.TypeBasis, Name: update.Basis}
-		for _, doc := range m.log.list(schemas.TypeBasis) {
+		basis := envelope.Document{Type: envelope.TypeBasis, Name: update.Basis}
+		for _, doc := range m.log.list(envelope.TypeBasis) {
 			if doc.Name == update.Basis {
 				basis = doc
 			}
@@ -95,12 +96,12 @@ func (m *Models) Publish(ctx context.Context, head *Manifest, file schemas.File)
 	if err := m.log.write(ctx, docs...); err != nil {
 		return err
 	}
-	live := map[schemas.Document]bool{}
+	live := map[envelope.Document]bool{}
 	for _, p := range head.History {
 		live[p.basisDoc(head.Lineage)], live[updateDoc(head.Lineage, p.Version.Version)] = true, true
 	}
-	err := m.log.collect(ctx, schemas.TypeUpdate, func(doc schemas.Document) bool {
-		return (doc.Type == schemas.TypeUpdate || doc.Type == schemas.TypeBasis) && doc.Version < version && !live[doc]
+	err := m.log.collect(ctx, envelope.TypeUpdate, func(doc envelope.Document) bool {
+		return (doc.Type == envelope.TypeUpdate || doc.Type == envelope.TypeBasis) && doc.Version < version && !live[doc]
 	})
 	return errors.Join(err, m.Sync(ctx))
 }

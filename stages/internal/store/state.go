@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/kafka"
-	"github.com/etastream/etastream/schemas"
 )
 
 // The types of document on the state topic.
@@ -25,7 +25,7 @@ type State struct {
 	// Head is the newest manifest as of the last Sync, or nil if there is none.
 	// It must not be changed.
 	Head *Manifest
-	head schemas.Document
+	head envelope.Document
 	log  *topicLog
 }
 
@@ -80,7 +80,7 @@ func (s *State) Load(ctx context.Context, load func(m *Manifest, read func(name 
 	for {
 		m := s.Head
 		err := load(m, func(name string) ([]byte, error) {
-			doc := schemas.Document{Type: typePart, Lineage: m.Lineage, Version: m.Checkpoint.Parts[name], Name: name}
+			doc := envelope.Document{Type: typePart, Lineage: m.Lineage, Version: m.Checkpoint.Parts[name], Name: name}
 			data, err := s.log.read(ctx, doc)
 			if errors.Is(err, errGone) { // compaction may have kept only a later copy
 				err = retryGone(ctx, s.log, 0, func() (err error) { data, err = s.log.read(ctx, doc); return err })
@@ -102,13 +102,13 @@ func (s *State) Load(ctx context.Context, load func(m *Manifest, read func(name 
 func (s *State) Commit(ctx context.Context, m *Manifest, fresh map[string][]byte) (won bool, err error) {
 	var docs []document
 	for name, data := range fresh {
-		docs = append(docs, document{schemas.Document{Type: typePart, Lineage: m.Lineage, Version: m.Sequence, Name: name}, data})
+		docs = append(docs, document{envelope.Document{Type: typePart, Lineage: m.Lineage, Version: m.Sequence, Name: name}, data})
 	}
 	data, err := json.Marshal(m)
 	if err != nil {
 		return false, err
 	}
-	own := schemas.Document{Type: typeManifest, Lineage: m.Lineage, Version: m.Sequence, Name: NewID()}
+	own := envelope.Document{Type: typeManifest, Lineage: m.Lineage, Version: m.Sequence, Name: NewID()}
 	if err := s.log.write(ctx, append(docs, document{own, data})...); err != nil {
 		return false, err
 	}
@@ -118,7 +118,7 @@ func (s *State) Commit(ctx context.Context, m *Manifest, fresh map[string][]byte
 	if s.head != own {
 		// Compaction keeps the last copy of a record that was sent twice, which could
 		// leave a loser ahead of the winner. So a loser withdraws.
-		return false, s.log.collect(ctx, typeManifest, func(doc schemas.Document) bool { return doc == own })
+		return false, s.log.collect(ctx, typeManifest, func(doc envelope.Document) bool { return doc == own })
 	}
 	return true, s.collect(ctx)
 }
@@ -132,14 +132,14 @@ func (s *State) collect(ctx context.Context) error {
 	for _, p := range m.History {
 		checkpoints = append(checkpoints, p.Checkpoint)
 	}
-	live := map[schemas.Document]bool{s.head: true}
+	live := map[envelope.Document]bool{s.head: true}
 	for _, c := range checkpoints {
 		for name, version := range c.Parts {
-			live[schemas.Document{Type: typePart, Lineage: m.Lineage, Version: version, Name: name}] = true
+			live[envelope.Document{Type: typePart, Lineage: m.Lineage, Version: version, Name: name}] = true
 		}
 	}
 	const patience = 64 // commits, for a contribution that its writer left unfinished
-	return s.log.collect(ctx, typeManifest, func(doc schemas.Document) bool {
+	return s.log.collect(ctx, typeManifest, func(doc envelope.Document) bool {
 		if doc.Type == typeContribution {
 			return doc.Version < m.Sequence-patience
 		}

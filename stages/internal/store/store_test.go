@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/etastream/etastream/internal/broker/brokertest"
+	"github.com/etastream/etastream/internal/envelope"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/schemas"
 )
@@ -222,7 +223,7 @@ func TestLoadMovesOnWhenItsPartsAreSuperseded(t *testing.T) {
 	f.must(reader.log.sync(t.Context(), 0))
 	f.wantRoot(reader, "b", 1)
 
-	f.must(writer.log.collect(t.Context(), typePart, func(doc schemas.Document) bool { return doc.Type == typePart }))
+	f.must(writer.log.collect(t.Context(), typePart, func(doc envelope.Document) bool { return doc.Type == typePart }))
 	err := f.open().Load(t.Context(), func(m *Manifest, read func(string) ([]byte, error)) error {
 		_, err := read(m.Checkpoint.Root)
 		return err
@@ -241,7 +242,7 @@ func TestCollectionSparesTheHistoryAndLaterWriters(t *testing.T) {
 	f.must(err)
 	f.commit(s, "b")
 	unfinished := func(version int64) kafka.Record {
-		return recordsOf(document{schemas.Document{Type: typePart, Lineage: "l", Version: version, Name: "x"}, make([]byte, 1<<20)})[0]
+		return recordsOf(document{envelope.Document{Type: typePart, Lineage: "l", Version: version, Name: "x"}, make([]byte, 1<<20)})[0]
 	}
 	f.produce(unfinished(1), unfinished(3), kafka.Record{Key: []byte("someone else's"), Value: []byte("note")})
 	f.commit(s, "c")
@@ -258,7 +259,7 @@ func TestContributions(t *testing.T) {
 		To: Progress{Positions: map[int]Position{1: {Offset: 7, Row: 3}, 2: {Offset: 1}}, RejectedMessages: 1},
 	}
 	f.must(helper.Offer(t.Context(), c))
-	damaged := recordsOf(document{schemas.Document{Type: typeContribution, Name: "damaged"}, []byte("data")})
+	damaged := recordsOf(document{envelope.Document{Type: typeContribution, Name: "damaged"}, []byte("data")})
 	damaged[0].Value = []byte("date")
 	f.produce(damaged...)
 	f.must(leader.Sync(t.Context(), 0))

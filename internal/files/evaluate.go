@@ -1,4 +1,4 @@
-package stages
+package files
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/internal/tally"
 	"github.com/etastream/etastream/schemas"
-	"github.com/etastream/etastream/stages/internal/learn"
 )
 
 // Evaluation is a model's metrics on test rows.
@@ -27,13 +26,13 @@ type Evaluation struct {
 // regression, and classes or the positive one's probability for classification.
 func Evaluate(ctx context.Context, cfg *config.Config, p *predictor.Predictor, file File, skip int, baseline string, log *slog.Logger) (Evaluation, error) {
 	const bins = 1 << 16
-	e := &evaluator{update: p.Update, keys: learn.ClassKeys(p.Update.Classes), model: tally.WithRanks(bins), rival: tally.WithRanks(bins)}
+	e := &evaluator{update: p.Update, keys: encode.ClassKeys(p.Update.Classes), model: tally.WithRanks(bins), rival: tally.WithRanks(bins)}
 	names := slices.Clone(p.Update.Labels)
 	if baseline != "" {
 		names = append(names, baseline)
 	}
-	skipped := newFaultLog(log, "test row skipped")
-	err := file.Each(ctx, p.Options(spelling(cfg), names...), log, func(b *table.Batch) (err error) {
+	skipped := encode.NewFaultLog(log, "test row skipped")
+	err := file.Each(ctx, p.Options(cfg.Spelling(), names...), log, func(b *table.Batch) (err error) {
 		from := min(skip, b.Rows)
 		skip, b = skip-from, b.Slice(from, b.Rows)
 		scores, faults, err := p.Batch(b)
@@ -49,7 +48,7 @@ func Evaluate(ctx context.Context, cfg *config.Config, p *predictor.Predictor, f
 				faults.Add(i, e.row(columns, i, scores[i*k:][:k]))
 			}
 		}
-		skipped.batch(file.Name, b, faults)
+		skipped.Batch(file.Name, b, faults)
 		return nil
 	})
 	if err == nil && e.rows == 0 {
@@ -76,9 +75,9 @@ func (e *evaluator) row(columns []*table.Column, i int, scores []float64) *encod
 	for j, c := range columns {
 		var fault *encode.Fault
 		if encode.IsMissing(c.At(i)) {
-			return &encode.Fault{Reason: learn.NoLabel, Column: c.Name, Cause: "the value is missing"}
+			return &encode.Fault{Reason: encode.NoLabel, Column: c.Name, Cause: "the value is missing"}
 		} else if e.keys != nil {
-			values[j] = float64(slices.Index(e.keys, learn.ClassKey(c.At(i))))
+			values[j] = float64(slices.Index(e.keys, encode.ClassKey(c.At(i))))
 		} else if values[j], fault = encode.Number(c.Name, c.At(i)); fault != nil {
 			return fault
 		}
@@ -96,10 +95,10 @@ func (e *evaluator) row(columns []*table.Column, i int, scores []float64) *encod
 	case class < 0: // a class that the model never saw
 		e.model.Label(false)
 		if rival {
-			e.rival.Label(learn.ClassKey(columns[0].At(i)) == learn.ClassKey(columns[1].At(i)))
+			e.rival.Label(encode.ClassKey(columns[0].At(i)) == encode.ClassKey(columns[1].At(i)))
 		}
 	default:
-		learn.Grade(&e.model, len(e.keys), class, scores, predictor.Probabilistic(e.update))
+		e.model.Grade(len(e.keys), class, scores, predictor.Probabilistic(e.update))
 		if rival {
 			e.gradeRival(class, int(values[1]), columns[1].At(i))
 		}
@@ -117,5 +116,5 @@ func (e *evaluator) gradeRival(class, predicted int, cell table.Cell) {
 		return
 	}
 	const margin = 1e-9
-	learn.Grade(&e.rival, 2, class, []float64{math.Log((p + margin) / (1 - p + margin))}, true)
+	e.rival.Grade(2, class, []float64{math.Log((p + margin) / (1 - p + margin))}, true)
 }

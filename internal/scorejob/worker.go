@@ -1,4 +1,4 @@
-package stages
+package scorejob
 
 import (
 	"context"
@@ -11,36 +11,37 @@ import (
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/scoring"
+	"github.com/etastream/etastream/internal/topics"
 )
 
 const (
-	// scoreMessageBytes bounds an output's key and value, below a default broker's limit.
-	scoreMessageBytes = 900 << 10
-	// scorePendingBytes bounds the output that waits to be sent.
-	scorePendingBytes = 8 << 20
+	// messageBytes bounds an output's key and value, below a default broker's limit.
+	messageBytes = 900 << 10
+	// pendingBytes bounds the output that waits to be sent.
+	pendingBytes = 8 << 20
 )
 
-// scoreWorker scores one partition, in order.
-type scoreWorker struct {
-	*scoreJob
+// worker scores one partition, in order.
+type worker struct {
+	*job
 	partition int
 	model     *predictor.Predictor // the one that scorer has
 	scorer    *scoring.Scorer
 }
 
 // run fetches until turn ends. What it has fetched by then goes out under finish.
-func (w *scoreWorker) run(turn, finish context.Context) error {
+func (w *worker) run(turn, finish context.Context) error {
 	offset, err := w.firstOffset(turn)
 	if err != nil {
 		return unlessEnded(turn, err)
 	}
 	for turn.Err() == nil {
-		got, err := w.client.Fetch(turn, w.cfg.Score.Input, w.partition, offset, kafka.FetchOptions{Wait: scoreFetchWait})
+		got, err := w.client.Fetch(turn, w.cfg.Score.Input, w.partition, offset, kafka.FetchOptions{Wait: fetchWait})
 		var next int64
 		if outside, ok := errors.AsType[*kafka.OutOfRangeError](err); ok {
 			next, err = w.skipLost(outside)
 		} else if bad, ok := errors.AsType[*kafka.BadBatchError](err); ok {
-			next, err = bad.Next, w.send(finish, nil, []reject{w.reject(kafka.Record{Offset: bad.Offset}, bad)})
+			next, err = bad.Next, w.send(finish, nil, []topics.Reject{w.reject(kafka.Record{Offset: bad.Offset}, bad)})
 		} else if err != nil {
 			return unlessEnded(turn, err)
 		} else {
@@ -58,7 +59,7 @@ func (w *scoreWorker) run(turn, finish context.Context) error {
 	return nil
 }
 
-func (w *scoreWorker) firstOffset(ctx context.Context) (int64, error) {
+func (w *worker) firstOffset(ctx context.Context) (int64, error) {
 	committed, err := w.client.Committed(ctx, w.cfg.Score.Group, w.cfg.Score.Input)
 	if offset, ok := committed[w.partition]; ok || err != nil {
 		return offset, err
@@ -67,13 +68,13 @@ func (w *scoreWorker) firstOffset(ctx context.Context) (int64, error) {
 	return start, err
 }
 
-func (w *scoreWorker) fetchedTo(offset, end int64) {
+func (w *worker) fetchedTo(offset, end int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.fetched[w.partition], w.totals.Lag[w.partition] = time.Now(), max(end-offset, 0)
 }
 
-func (w *scoreWorker) skipLost(outside *kafka.OutOfRangeError) (next int64, err error) {
+func (w *worker) skipLost(outside *kafka.OutOfRangeError) (next int64, err error) {
 	if w.cfg.Kafka.OnLostOffset != config.Earliest {
 		return 0, fmt.Errorf("%w; to go on from the earliest offset, set kafka.on_lost_offset to earliest", outside)
 	}
@@ -86,21 +87,21 @@ func (w *scoreWorker) skipLost(outside *kafka.OutOfRangeError) (next int64, err 
 
 // score answers the fetched messages with one model, and returns the offset up to
 // which all is acknowledged.
-func (w *scoreWorker) score(ctx context.Context, got kafka.Fetched) (next int64, err error) {
+func (w *worker) score(ctx context.Context, got kafka.Fetched) (next int64, err error) {
 	if live := w.monitor.Live(); live != w.model {
-		if w.scorer, err = scoring.New(live, w.cfg.Score.Format == config.JSON, w.cfg.Score.Keep, spelling(w.cfg)); err != nil {
+		if w.scorer, err = scoring.New(live, w.cfg.Score.Format == config.JSON, w.cfg.Score.Keep, w.cfg.Spelling()); err != nil {
 			return 0, err
 		}
 		w.model = live
 	}
 	var out []kafka.Record
-	var rejects []reject
+	var rejects []topics.Reject
 	pending := 0
 	for _, r := range got.Records {
 		if r.Value == nil { // a tombstone asks for nothing
 			continue
 		}
-		result, err := w.scorer.Message(ctx, r.Value, scoreMessageBytes-len(r.Key))
+		result, err := w.scorer.Message(ctx, r.Value, messageBytes-len(r.Key))
 		if ctx.Err() != nil {
 			return 0, ctx.Err()
 		} else if err != nil {
@@ -111,7 +112,7 @@ func (w *scoreWorker) score(ctx context.Context, got kafka.Fetched) (next int64,
 		for _, part := range result.Parts {
 			out, pending = append(out, w.output(r, part)), pending+len(part.Value)
 		}
-		if pending > scorePendingBytes {
+		if pending > pendingBytes {
 			if err := w.send(ctx, out, rejects); err != nil {
 				return 0, err
 			}
@@ -121,13 +122,13 @@ func (w *scoreWorker) score(ctx context.Context, got kafka.Fetched) (next int64,
 	return got.Next, w.send(ctx, out, rejects)
 }
 
-func (w *scoreWorker) reject(r kafka.Record, cause error) reject {
-	return reject{topic: w.cfg.Score.Input, partition: w.partition, record: r, cause: cause}
+func (w *worker) reject(r kafka.Record, cause error) topics.Reject {
+	return topics.Reject{Topic: w.cfg.Score.Input, Partition: w.partition, Record: r, Cause: cause}
 }
 
 // output says in its headers where its rows came from, so that a consumer can
 // drop repeats.
-func (w *scoreWorker) output(from kafka.Record, part scoring.Part) kafka.Record {
+func (w *worker) output(from kafka.Record, part scoring.Part) kafka.Record {
 	header := func(key string, n int64) kafka.Header {
 		return kafka.Header{Key: key, Value: strconv.AppendInt(nil, n, 10)}
 	}
@@ -136,24 +137,24 @@ func (w *scoreWorker) output(from kafka.Record, part scoring.Part) kafka.Record 
 	}}
 }
 
-func (w *scoreWorker) count(from kafka.Record, result scoring.Result) {
+func (w *worker) count(from kafka.Record, result scoring.Result) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.totals.Rows += int64(result.Rows - len(result.Faults))
 	for _, f := range result.Faults {
 		w.totals.RejectedRows[string(f.Reason)]++
-		w.faults.row(fmt.Sprintf("partition %d offset %d %s", w.partition, from.Offset, f.Place), f.Fault)
+		w.faults.Row(fmt.Sprintf("partition %d offset %d %s", w.partition, from.Offset, f.Place), f.Fault)
 	}
 }
 
-func (w *scoreWorker) send(ctx context.Context, out []kafka.Record, rejects []reject) error {
+func (w *worker) send(ctx context.Context, out []kafka.Record, rejects []topics.Reject) error {
 	if _, err := w.client.Produce(ctx, w.cfg.Score.Output, w.partition%w.outputs, out...); err != nil || len(rejects) == 0 {
 		return err
 	}
-	if err := sendRejects(ctx, w.client, w.cfg, rejects); err != nil {
+	if err := topics.SendRejects(ctx, w.client, w.cfg, rejects); err != nil {
 		return err
 	}
-	w.log.Warn("messages rejected", "count", len(rejects), "partition", w.partition, "offset", rejects[0].record.Offset, "cause", rejects[0].cause)
+	w.log.Warn("messages rejected", "count", len(rejects), "partition", w.partition, "offset", rejects[0].Record.Offset, "cause", rejects[0].Cause)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.totals.RejectedMessages += int64(len(rejects))

@@ -1,4 +1,5 @@
-package stages
+// Package scorejob is the job that scores one topic into another.
+package scorejob
 
 import (
 	"context"
@@ -12,19 +13,21 @@ import (
 
 	"github.com/etastream/etastream/internal/assemble"
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/topics"
 	"github.com/etastream/etastream/internal/web"
 )
 
 const (
-	scoreFetchWait = 500 * time.Millisecond
-	// scoreGrace is how long rows in hand may take to go out after a signal.
-	scoreGrace = 20 * time.Second
+	fetchWait = 500 * time.Millisecond
+	// grace is how long rows in hand may take to go out after a signal.
+	grace = 20 * time.Second
 )
 
-// scoreJob is one member of the scoring group.
-type scoreJob struct {
+// job is one member of the scoring group.
+type job struct {
 	cfg     *config.Config
 	log     *slog.Logger
 	client  *kafka.Client
@@ -35,13 +38,13 @@ type scoreJob struct {
 	mu      sync.Mutex // guards the rest
 	totals  monitor.Sample
 	fetched map[int]time.Time
-	faults  *faultLog
+	faults  *encode.FaultLog
 }
 
-// Score scores one topic into another with the live model, until ctx ends. An
+// Run scores one topic into another with the live model, until ctx ends. An
 // offset is committed only once its output is acknowledged, so a crash can repeat
 // rows but not lose them.
-func Score(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 	m := monitor.New(cfg.Score.Group)
 	log = slog.New(m.Watch(log.Handler()))
 	if cfg.HTTP.Listen != "" {
@@ -52,12 +55,12 @@ func Score(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 		defer server.Close()
 		log.Info("serving", "url", "http://"+server.Addr())
 	}
-	client, err := connect(ctx, cfg, log)
+	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
 		return unlessEnded(ctx, err)
 	}
 	defer client.Close()
-	j := &scoreJob{cfg: cfg, log: log, client: client, monitor: m, faults: newFaultLog(log, "row not scored")}
+	j := &job{cfg: cfg, log: log, client: client, monitor: m, faults: encode.NewFaultLog(log, "row not scored")}
 	j.totals = monitor.Sample{RejectedRows: map[string]int64{}, Lag: map[int]int64{}}
 	if err := j.prepareTopics(ctx); err != nil {
 		return unlessEnded(ctx, err)
@@ -90,8 +93,8 @@ func unlessEnded(ctx context.Context, err error) error {
 	}
 }
 
-func (j *scoreJob) prepareTopics(ctx context.Context) error {
-	if err := ensureTopic(ctx, j.client, j.cfg, kafka.TopicSpec{Name: j.cfg.Score.Input}); err != nil {
+func (j *job) prepareTopics(ctx context.Context) error {
+	if err := topics.Ensure(ctx, j.client, j.cfg, kafka.TopicSpec{Name: j.cfg.Score.Input}); err != nil {
 		return err
 	}
 	inputs, err := j.client.Partitions(ctx, j.cfg.Score.Input)
@@ -99,7 +102,7 @@ func (j *scoreJob) prepareTopics(ctx context.Context) error {
 		return err
 	}
 	for _, spec := range []kafka.TopicSpec{{Name: j.cfg.Score.Output, Partitions: inputs}, {Name: j.cfg.Kafka.Rejects}} {
-		if err := ensureTopic(ctx, j.client, j.cfg, spec); err != nil {
+		if err := topics.Ensure(ctx, j.client, j.cfg, spec); err != nil {
 			return err
 		}
 	}
@@ -109,12 +112,12 @@ func (j *scoreJob) prepareTopics(ctx context.Context) error {
 
 // followModels makes each newer model live, but only at the topic's end, so that
 // no row is scored by a model that was superseded before start-up.
-func (j *scoreJob) followModels(ctx context.Context, haveModel func()) error {
+func (j *job) followModels(ctx context.Context, haveModel func()) error {
 	topic, models := j.cfg.Kafka.Models, assemble.New()
 	models.OnError = func(err error) { j.log.Warn("model ignored", "topic", topic, "cause", err) }
 	waiting := sync.OnceFunc(func() { j.log.Info("waiting for a model", "topic", topic) })
 	for offset := int64(0); ctx.Err() == nil; {
-		got, err := j.client.Fetch(ctx, topic, 0, offset, kafka.FetchOptions{Wait: scoreFetchWait})
+		got, err := j.client.Fetch(ctx, topic, 0, offset, kafka.FetchOptions{Wait: fetchWait})
 		if outside, ok := errors.AsType[*kafka.OutOfRangeError](err); ok {
 			offset = outside.Start
 			continue
@@ -127,7 +130,7 @@ func (j *scoreJob) followModels(ctx context.Context, haveModel func()) error {
 			offset = 0
 			select {
 			case <-ctx.Done():
-			case <-time.After(scoreFetchWait):
+			case <-time.After(fetchWait):
 			}
 			continue
 		} else if err != nil {
@@ -154,7 +157,7 @@ func (j *scoreJob) followModels(ctx context.Context, haveModel func()) error {
 
 // consume works on each assignment in turn. A partition's rows in hand go out
 // before it is let go.
-func (j *scoreJob) consume(ctx context.Context) (err error) {
+func (j *job) consume(ctx context.Context) (err error) {
 	j.group, err = j.client.Join(ctx, kafka.GroupConfig{Group: j.cfg.Score.Group, Topic: j.cfg.Score.Input, SessionTimeout: j.cfg.Kafka.SessionTimeout})
 	if err != nil {
 		return unlessEnded(ctx, err)
@@ -162,14 +165,14 @@ func (j *scoreJob) consume(ctx context.Context) (err error) {
 	defer j.group.Close()
 	finish, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(scoreGrace, abandon) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, abandon) })()
 
 	for share := (kafka.Assignment{}); ctx.Err() == nil; {
 		j.assign(share.Partitions)
 		turn, end := context.WithCancel(ctx)
 		workers, turn := errgroup.WithContext(turn)
 		for _, partition := range share.Partitions {
-			workers.Go(func() error { return (&scoreWorker{scoreJob: j, partition: partition}).run(turn, finish) })
+			workers.Go(func() error { return (&worker{job: j, partition: partition}).run(turn, finish) })
 		}
 		select {
 		case share = <-j.group.Assignments():
@@ -184,7 +187,7 @@ func (j *scoreJob) consume(ctx context.Context) (err error) {
 	return nil
 }
 
-func (j *scoreJob) assign(partitions []int) {
+func (j *job) assign(partitions []int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.totals.Lag, j.fetched = map[int]int64{}, map[int]time.Time{}
@@ -195,7 +198,7 @@ func (j *scoreJob) assign(partitions []int) {
 
 // observe keeps the monitor up to date. A worker that is stuck shows in the time
 // of its last fetch.
-func (j *scoreJob) observe(ctx context.Context) error {
+func (j *job) observe(ctx context.Context) error {
 	for ticks := time.Tick(250 * time.Millisecond); ; {
 		j.mu.Lock()
 		s := j.totals

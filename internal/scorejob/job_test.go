@@ -1,4 +1,4 @@
-package stages_test
+package scorejob_test
 
 import (
 	"bytes"
@@ -17,8 +17,8 @@ import (
 	"github.com/etastream/etastream/internal/broker/brokertest"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/scorejob"
 	"github.com/etastream/etastream/internal/table"
-	"github.com/etastream/etastream/stages"
 )
 
 // scoreRig is a broker with the topics of a job whose version v predicts v·x.
@@ -151,7 +151,7 @@ func (r *scoreRig) start() *scoreProcess {
 	p, done := &scoreProcess{}, make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := stages.Score(ctx, r.cfg, slog.New(slog.NewTextHandler(p, nil))); err != nil {
+		if err := scorejob.Run(ctx, r.cfg, slog.New(slog.NewTextHandler(p, nil))); err != nil {
 			r.Errorf("score: %v", err)
 		}
 	}()
@@ -230,7 +230,7 @@ func TestScoreCommitsNothingThatItDidNotWrite(t *testing.T) {
 	r.request(3)
 	broken := *r.cfg
 	broken.Score.Keep = []string{"prediction"}
-	if err := stages.Score(t.Context(), &broken, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "score.keep") {
+	if err := scorejob.Run(t.Context(), &broken, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "score.keep") {
 		t.Fatalf("got %v", err)
 	}
 	r.start()
@@ -307,7 +307,7 @@ func TestScoreAtAnOffsetThatIsGone(t *testing.T) {
 	<-group.Assignments()
 	r.must(group.Commit(t.Context(), map[int]int64{0: 1000}))
 	group.Close()
-	if err := stages.Score(t.Context(), r.cfg, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "kafka.on_lost_offset") {
+	if err := scorejob.Run(t.Context(), r.cfg, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "kafka.on_lost_offset") {
 		t.Fatalf("got %v", err)
 	}
 	r.cfg.Kafka.OnLostOffset = config.Earliest

@@ -1,4 +1,4 @@
-package stages
+package files
 
 import (
 	"encoding/csv"
@@ -9,7 +9,6 @@ import (
 	"github.com/etastream/etastream/schemas"
 
 	"github.com/etastream/etastream/internal/predictor"
-	"github.com/etastream/etastream/stages/internal/learn"
 )
 
 // csvWriter writes predictions. Its columns are those of the first call.
@@ -61,43 +60,4 @@ func (w *csvWriter) rows(u *schemas.Update, scores []float64) [][]string {
 func (w *csvWriter) flush() error {
 	w.out.Flush()
 	return w.out.Error()
-}
-
-// scoreWriter writes a line for every input row of a fit. Rows are scored a batch
-// at a time, later than they are read, so both wait here to be paired.
-type scoreWriter struct {
-	out     *csvWriter
-	waiting []bool     // per input row, whether it gets scores
-	records [][]string // for the rows that do
-}
-
-func (w *scoreWriter) scored(u *schemas.Update, scores []float64) {
-	w.records = append(w.records, w.out.rows(u, scores)...)
-}
-
-func (w *scoreWriter) taken(rows int, outcome learn.Outcome) error {
-	for i := range rows {
-		w.waiting = append(w.waiting, i >= outcome.Warmup && outcome.Faults[i] == nil)
-	}
-	for ; w.out.names != nil && len(w.waiting) > 0; w.waiting = w.waiting[1:] {
-		record := make([]string, len(w.out.names))
-		if w.waiting[0] {
-			if len(w.records) == 0 {
-				break
-			}
-			record, w.records = w.records[0], w.records[1:]
-		}
-		if err := w.out.out.Write(record); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *scoreWriter) close(u *schemas.Update) error {
-	w.scored(u, nil) // for the header, if every row fell in the warm-up
-	if err := w.taken(0, learn.Outcome{}); err != nil {
-		return err
-	}
-	return w.out.flush()
 }

@@ -1,4 +1,6 @@
-package schemas
+// Package envelope carries documents of any size as Kafka messages, on the model
+// and state topics alike. docs/formats.md specifies the keys and headers.
+package envelope
 
 import (
 	"errors"
@@ -7,6 +9,25 @@ import (
 	"slices"
 	"strconv"
 )
+
+// Format is the version of the formats that this build writes. Readers refuse
+// a higher one.
+const Format = 1
+
+// ErrNewerFormat is wrapped by the errors for a format above [Format].
+var ErrNewerFormat = errors.New("newer than this build")
+
+// CheckFormat refuses a format version that this build cannot read.
+func CheckFormat(text string) error {
+	format, err := strconv.Atoi(text)
+	if err != nil || format < 1 {
+		return errors.New("no format version: this was not written by etastream")
+	}
+	if format > Format {
+		return fmt.Errorf("format version %d is %w, which reads up to %d: upgrade etastream", format, ErrNewerFormat, Format)
+	}
+	return nil
+}
 
 // The types of document on the model topic. Readers skip any other.
 const (
@@ -64,7 +85,7 @@ func (d Document) Split(data []byte) []Message {
 // ParseChunk reads a message's headers through a lookup that gives "" for an
 // absent one.
 func ParseChunk(header func(key string) string) (Chunk, error) {
-	if err := checkFormat(header("format")); err != nil {
+	if err := CheckFormat(header("format")); err != nil {
 		return Chunk{}, err
 	}
 	var problems []error

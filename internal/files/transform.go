@@ -1,4 +1,4 @@
-package stages
+package files
 
 import (
 	"context"
@@ -31,13 +31,13 @@ func Transform(ctx context.Context, cfg *config.Config, p *predictor.Predictor, 
 	if err != nil {
 		return err
 	}
-	unread := newFaultLog(log, "row not transformed")
-	err = file.Each(ctx, p.Options(spelling(cfg)), log, func(b *table.Batch) error {
+	unread := encode.NewFaultLog(log, "row not transformed")
+	err = file.Each(ctx, p.Options(cfg.Spelling()), log, func(b *table.Batch) error {
 		rows, faults, err := p.Basis.Layout.Read(b, 0)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
 		}
-		unread.batch(file.Name, b, faults)
+		unread.Batch(file.Name, b, faults)
 		for lo := 0; lo < b.Rows && err == nil; lo += w.rows {
 			err = errors.Join(ctx.Err(), w.write(rows.Slice(lo, min(lo+w.rows, b.Rows)), faults, lo))
 		}

@@ -1,4 +1,5 @@
-package stages
+// Package files reads data files, and applies a model to them.
+package files
 
 import (
 	"context"
@@ -18,8 +19,11 @@ type File struct {
 	Open func() (io.ReadCloser, error)
 }
 
-// errEnough ends the reading of a file early, and is no failure.
-var errEnough = errors.New("enough rows")
+// queueBytes bounds the batches that are read ahead.
+const queueBytes = 8 << 20
+
+// ErrEnough from a visit ends the reading of a file early, and is no failure.
+var ErrEnough = errors.New("enough rows")
 
 // Each calls visit with the file's batches in order, while the next few are read
 // and decoded. A batch is valid only during its visit.
@@ -37,7 +41,7 @@ func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit
 	go func() {
 		defer close(batches)
 		done <- f.decode(in, o, log, func(b *table.Batch) error {
-			if err := memory.Acquire(ctx, min(batchBytes(b), queueBytes)); err != nil {
+			if err := memory.Acquire(ctx, min(b.Bytes(), queueBytes)); err != nil {
 				return err
 			}
 			select {
@@ -56,8 +60,8 @@ func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit
 			if !ok {
 				return <-done
 			}
-			memory.Release(min(batchBytes(b), queueBytes))
-			if err := visit(b); errors.Is(err, errEnough) {
+			memory.Release(min(b.Bytes(), queueBytes))
+			if err := visit(b); errors.Is(err, ErrEnough) {
 				return nil
 			} else if err != nil {
 				return err
@@ -87,4 +91,13 @@ func (f File) decode(in io.Reader, o table.Options, log *slog.Logger, send func(
 			return err
 		}
 	}
+}
+
+// CountRows reads through the file to count its rows.
+func (f File) CountRows(ctx context.Context, o table.Options) (rows int, err error) {
+	err = f.Each(ctx, o, slog.New(slog.DiscardHandler), func(b *table.Batch) error {
+		rows += b.Rows
+		return nil
+	})
+	return rows, err
 }

@@ -1,4 +1,5 @@
-package stages
+// Package produce sends rows to a job's input topic.
+package produce
 
 import (
 	"context"
@@ -6,9 +7,11 @@ import (
 	"log/slog"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/table"
-	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/internal/topics"
 )
 
 // Producer sends rows to a job's input topic, to each partition in turn.
@@ -19,14 +22,14 @@ type Producer struct {
 	sent       int
 }
 
-// NewProducer connects, and creates the topic if it is missing and the config allows.
-func NewProducer(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Producer, error) {
-	client, err := connect(ctx, cfg, log)
+// New connects, and creates the topic if it is missing and the config allows.
+func New(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Producer, error) {
+	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
 		return nil, err
 	}
 	p := &Producer{cfg: cfg, client: client}
-	if err = ensureTopic(ctx, client, cfg, kafka.TopicSpec{Name: cfg.Kafka.Input}); err == nil {
+	if err = topics.Ensure(ctx, client, cfg, kafka.TopicSpec{Name: cfg.Kafka.Input}); err == nil {
 		p.partitions, err = client.Partitions(ctx, cfg.Kafka.Input)
 	}
 	if err != nil {
@@ -60,11 +63,11 @@ func (p *Producer) Send(ctx context.Context, b *table.Batch) error {
 // encodeMessages halves a batch until each part fits a default broker's limit.
 func encodeMessages(format string, b *table.Batch) ([][]byte, error) {
 	const maxBytes = 900 << 10
-	encode := table.EncodeArrow
+	marshal := table.EncodeArrow
 	if format == config.JSON {
-		encode = table.EncodeJSON
+		marshal = table.EncodeJSON
 	}
-	value, err := encode(b)
+	value, err := marshal(b)
 	if err != nil || len(value) <= maxBytes || b.Rows == 1 {
 		return [][]byte{value}, err
 	}
@@ -78,11 +81,11 @@ func encodeMessages(format string, b *table.Batch) ([][]byte, error) {
 
 // SendFile sends a file, and returns the number of rows that the brokers are known
 // to have, even after an error.
-func (p *Producer) SendFile(ctx context.Context, file File, log *slog.Logger) (rows int, err error) {
-	checker, o := learn.New(p.cfg, log), learn.ReadOptions(p.cfg)
+func (p *Producer) SendFile(ctx context.Context, file files.File, log *slog.Logger) (rows int, err error) {
+	o := p.cfg.TrainingOptions()
 	o.Use, o.Text = nil, append(o.Text, p.cfg.Data.Ignore...) // whatever an ignored column holds is no error
 	err = file.Each(ctx, o, log, func(b *table.Batch) error {
-		if err := checker.Check(b); err != nil {
+		if err := encode.Require(b, p.cfg.Data.Required()); err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
 		}
 		if err := p.Send(ctx, b); err != nil {

@@ -1,4 +1,4 @@
-package stages
+package files
 
 import (
 	"context"
@@ -7,24 +7,21 @@ import (
 	"log/slog"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/table"
 )
 
-func spelling(cfg *config.Config) table.Options {
-	return table.Options{Decimal: cfg.Data.Decimal, DateOrder: cfg.Data.DateOrder}
-}
-
 // Predict writes a CSV line for each row of the file. A row that cannot be scored
 // is logged, and its cells are left empty.
 func Predict(ctx context.Context, cfg *config.Config, p *predictor.Predictor, file File, out io.Writer, log *slog.Logger) error {
-	w, unscored := newCSVWriter(out), newFaultLog(log, "row not scored")
-	err := file.Each(ctx, p.Options(spelling(cfg)), log, func(b *table.Batch) error {
+	w, unscored := newCSVWriter(out), encode.NewFaultLog(log, "row not scored")
+	err := file.Each(ctx, p.Options(cfg.Spelling()), log, func(b *table.Batch) error {
 		scores, faults, err := p.Batch(b)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
 		}
-		unscored.batch(file.Name, b, faults)
+		unscored.Batch(file.Name, b, faults)
 		return w.out.WriteAll(w.rows(p.Update, scores))
 	})
 	if err != nil {

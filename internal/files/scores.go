@@ -1,0 +1,54 @@
+package files
+
+import (
+	"io"
+
+	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/schemas"
+)
+
+// ScoreWriter writes a line for every input row of a fit. Rows are scored a batch
+// at a time, later than they are read, so both wait here to be paired.
+type ScoreWriter struct {
+	out     *csvWriter
+	waiting []bool     // per input row, whether it gets scores
+	records [][]string // for the rows that do
+}
+
+// NewScoreWriter returns a writer of CSV.
+func NewScoreWriter(out io.Writer) *ScoreWriter { return &ScoreWriter{out: newCSVWriter(out)} }
+
+// Scored takes the scores of the next rows that get any.
+func (w *ScoreWriter) Scored(u *schemas.Update, scores []float64) {
+	w.records = append(w.records, w.out.rows(u, scores)...)
+}
+
+// Taken books the next input rows. The first warmup of them get no scores, and nor
+// do those with faults.
+func (w *ScoreWriter) Taken(rows, warmup int, faults encode.Faults) error {
+	for i := range rows {
+		w.waiting = append(w.waiting, i >= warmup && faults[i] == nil)
+	}
+	for ; w.out.names != nil && len(w.waiting) > 0; w.waiting = w.waiting[1:] {
+		record := make([]string, len(w.out.names))
+		if w.waiting[0] {
+			if len(w.records) == 0 {
+				break
+			}
+			record, w.records = w.records[0], w.records[1:]
+		}
+		if err := w.out.out.Write(record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close writes the rest.
+func (w *ScoreWriter) Close(u *schemas.Update) error {
+	w.Scored(u, nil) // for the header, if every row fell in the warm-up
+	if err := w.Taken(0, 0, nil); err != nil {
+		return err
+	}
+	return w.out.flush()
+}
