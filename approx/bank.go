@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/simd"
@@ -34,6 +35,7 @@ type Bank struct {
 type span struct {
 	m          *Map
 	raw, white int
+	whitener   func() whitener // made on first use
 }
 
 // family is the blocks that are functions of one matrix of distances or products.
@@ -66,7 +68,7 @@ func NewBank(inputs int, blocks []Block) (*Bank, error) {
 		if width >= 2*cacheLine {
 			b.width = roundUp(b.width)
 		}
-		b.spans = append(b.spans, span{block.Map, b.width, b.rank})
+		b.spans = append(b.spans, span{block.Map, b.width, b.rank, sync.OnceValue(func() whitener { return newWhitener(block.Map) })})
 		b.width += width
 		b.rank += block.Map.Rank
 		if width > 0 {
@@ -159,21 +161,19 @@ func (b *Bank) Mean() []float32 {
 // Fold turns weights on φ into weights on the raw features. Both slices hold the
 // given number of rows, which may be longer than needed; the rest is left alone.
 func (b *Bank) Fold(raw, v []float32, rows int) {
-	b.eachBlock(raw, v, rows, (*Map).fold)
+	b.eachBlock(raw, v, rows, whitener.fold)
 }
 
 // Unfold turns sums of centred raw features into sums of φ. It is the transpose
 // of [Bank.Fold].
 func (b *Bank) Unfold(v, raw []float32, rows int) {
-	b.eachBlock(raw, v, rows, func(m *Map, raw, v simd.Matrix) { m.unfold(v, raw) })
+	b.eachBlock(raw, v, rows, func(w whitener, raw, v simd.Matrix) { w.unfold(v, raw) })
 }
 
-func (b *Bank) eachBlock(raw, v []float32, rows int, do func(m *Map, raw, v simd.Matrix)) {
+func (b *Bank) eachBlock(raw, v []float32, rows int, do func(w whitener, raw, v simd.Matrix)) {
 	r, w := simd.Wrap(rows, len(raw)/rows, raw), simd.Wrap(rows, len(v)/rows, v)
-	parallel.Ranges(len(b.spans), 1, func(lo, hi int) {
-		for j := lo; j < hi; j++ {
-			s := b.spans[j]
-			do(s.m, r.ColRange(b.Span(j)), w.ColRange(s.white, s.white+s.m.Rank))
-		}
+	parallel.For(len(b.spans), func(j int) {
+		s := b.spans[j]
+		do(s.whitener(), r.ColRange(b.Span(j)), w.ColRange(s.white, s.white+s.m.Rank))
 	})
 }

@@ -124,33 +124,5 @@ func (m *Map) whiten(phi, raw simd.Matrix) {
 			simd.Axpy(raw.Row(i), -1, m.Mean)
 		}
 	}
-	m.unfold(phi, raw)
-}
-
-// unfold sets each row of dst to Scale·Whiteningᵀ times that row of raw.
-func (m *Map) unfold(dst, raw simd.Matrix) {
-	if len(m.Whitening) > 0 {
-		simd.Mul(dst, raw, simd.Wrap(raw.Cols, m.Rank, m.Whitening))
-		raw = dst
-	}
-	scaleInto(dst, raw, float32(m.Scale))
-}
-
-// fold is the transpose of unfold.
-func (m *Map) fold(raw, v simd.Matrix) {
-	if len(m.Whitening) > 0 {
-		raw.Clear()
-		simd.AddMulT(raw, v, simd.Wrap(raw.Cols, m.Rank, m.Whitening))
-		v = raw
-	}
-	scaleInto(raw, v, float32(m.Scale))
-}
-
-func scaleInto(dst, src simd.Matrix, scale float32) {
-	for i := range dst.Rows {
-		row := dst.Row(i)
-		for j, v := range src.Row(i) {
-			row[j] = scale * v
-		}
-	}
+	newWhitener(m).unfold(phi, raw)
 }

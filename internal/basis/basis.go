@@ -125,8 +125,9 @@ func (b *Basis) Fold(weights []float32) simd.Matrix {
 	return folded
 }
 
-// Unfold is the transpose of Fold. It overwrites sums.
-func (b *Basis) Unfold(dst []float32, sums simd.Matrix) {
+// unfold is the transpose of Fold, with zeros for the dense kernels that are
+// skipped. It overwrites sums.
+func (b *Basis) unfold(dst []float32, sums simd.Matrix, skip []bool) {
 	white := simd.Wrap(sums.Rows, b.Rank+1, dst)
 	for k := range sums.Rows {
 		g, u := white.Row(k), sums.Row(k)
@@ -134,6 +135,11 @@ func (b *Basis) Unfold(dst []float32, sums simd.Matrix) {
 		simd.Axpy(u[:len(b.mean)], -g[b.Rank], b.mean)
 		for _, h := range b.hashed {
 			h.weigh(g[h.white:], u[h.folded:])
+		}
+		for j := 0; skip != nil && j < b.Dense(); j++ {
+			if lo, hi := b.bank.Span(j); skip[j] {
+				clear(u[lo:hi])
+			}
 		}
 	}
 	b.bank.Unfold(dst, sums.Data, sums.Rows)

@@ -70,7 +70,7 @@ func (b *Basis) Run(p Pass, rows encode.Rows, skip []bool) {
 	for shard := 1; shard < count; shard++ {
 		simd.Axpy(total.Data, 1, sums.Data[shard*size:][:size])
 	}
-	b.Unfold(p.Gradient, total)
+	b.unfold(p.Gradient, total, skip)
 }
 
 // Features returns φ for each row: of all kernels, or of the dense ones only.

@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,11 +22,13 @@ type loop struct {
 	finished   sync.WaitGroup
 }
 
-// A helper that misses an offer costs only time, since the caller works too.
-var (
-	offered   atomic.Pointer[loop]
-	lingering atomic.Int64
-)
+// helpers is the goroutines that work beside the callers of For.
+var helpers struct {
+	sync.Mutex
+	open   []*loop
+	idle   int          // started, and not in a loop
+	offers atomic.Int64 // counts the loops ever opened
+}
 
 // For calls do(0) to do(n-1), concurrently and in no set order, and waits for
 // them. Results are independent of the number of threads as long as each call
@@ -39,15 +42,28 @@ func For(n int, do func(i int)) {
 	}
 	l := &loop{n: int64(n), do: do}
 	l.finished.Add(1)
-	l.next.Store(1) // the caller's
-	offered.Store(l)
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 - int(lingering.Load()) {
-		go l.help()
-	}
+	l.next.Store(1) // call 0 is the caller's
+	l.offer(min(n, runtime.GOMAXPROCS(0)) - 1)
 	l.work(0)
-	offered.CompareAndSwap(l, nil)
+	l.withdraw()
 	spin(func() bool { return l.done.Load() == l.n })
 	l.finished.Wait()
+}
+
+func (l *loop) offer(wanted int) {
+	helpers.Lock()
+	defer helpers.Unlock()
+	helpers.open = append(helpers.open, l)
+	helpers.offers.Add(1)
+	for ; helpers.idle < wanted; helpers.idle++ {
+		go help()
+	}
+}
+
+func (l *loop) withdraw() {
+	helpers.Lock()
+	defer helpers.Unlock()
+	helpers.open = slices.DeleteFunc(helpers.open, func(o *loop) bool { return o == l })
 }
 
 // work makes call i, and then the calls that nobody has taken.
@@ -60,17 +76,32 @@ func (l *loop) work(i int64) {
 	}
 }
 
-// help works on the loop, and on those that are offered soon after.
-func (l *loop) help() {
-	for found := true; found; {
-		l.work(l.next.Add(1) - 1)
-		lingering.Add(1)
-		found = spin(func() bool {
-			l = offered.Load()
-			return l != nil && l.next.Load() < l.n
-		})
-		lingering.Add(-1)
+// help works on open loops, until none has come for a while.
+func help() {
+	helpers.Lock()
+	defer helpers.Unlock()
+	for patient := true; ; {
+		switch i := slices.IndexFunc(helpers.open, func(l *loop) bool { return l.next.Load() < l.n }); {
+		case i >= 0:
+			l := helpers.open[i]
+			helpers.idle--
+			unlocked(func() { l.work(l.next.Add(1) - 1) })
+			helpers.idle++
+			patient = true
+		case patient && helpers.idle < runtime.GOMAXPROCS(0):
+			seen := helpers.offers.Load()
+			unlocked(func() { patient = spin(func() bool { return helpers.offers.Load() != seen }) })
+		default:
+			helpers.idle--
+			return
+		}
 	}
+}
+
+func unlocked(do func()) {
+	helpers.Unlock()
+	defer helpers.Lock()
+	do()
 }
 
 // spin reports whether ready came true in time. Other goroutines go first.

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/etastream/etastream/approx"
+	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/simd"
 )
 
@@ -57,11 +58,12 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 		x := view(b.x, rows, s.columns, s.projection)
 		return spread(x, fit.difficulty(x, view(b.Targets, rows, nil, nil)), learnedLandmarks)
 	}
-	shared := landmarks(mixed, mixedFit)
+	var own, shared []float32
+	parallel.Do(func() { own = landmarks(scaled, scaledFit) }, func() { shared = landmarks(mixed, mixedFit) })
 	first := func(n int) []float32 { return head(shared, n*len(mixed.projection)/len(mixed.columns)) }
 	quadratic := approx.Kernel{Type: approx.Polynomial, Degree: 2} // follows interactions out to where rows are rare
 	return []plan{
-		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), landmarks(scaled, scaledFit))},
+		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), own)},
 		{"mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(rough(mixedFit.bandwidth), shared)},
 		{"smooth mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(0.3*mixedFit.bandwidth), shared)},
 		{"wide mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(mixedFit.bandwidth), first(plainLandmarks))},

@@ -40,8 +40,7 @@ func newQuickFit(x, y simd.Matrix) *quickFit {
 		simd.Axpy(k.Row(i), -1, mean)
 	}
 	gram, moments := simd.New(m, m), simd.New(y.Cols, m)
-	parallel.For(4, func(part int) { // only the upper triangle is read
-		lo, hi := part*m/4, (part+1)*m/4
+	parallel.Ranges(m, 64, func(lo, hi int) { // only the upper triangle is read
 		simd.AddTMul(gram.RowRange(lo, hi).ColRange(lo, m), train.ColRange(lo, hi), train.ColRange(lo, m))
 	})
 	simd.AddTMul(moments, y.RowRange(0, n), train)
@@ -99,9 +98,12 @@ func solveRidge(gram, penalty, moments simd.Matrix, ridge float64) simd.Matrix {
 }
 
 func (f *quickFit) kernel(x simd.Matrix) simd.Matrix {
-	k := simd.New(x.Rows, f.landmarks.Rows)
-	simd.SquaredDistances(k, x, f.landmarks.Transposed())
-	simd.Matern(k, k, float32(1/f.bandwidth), 0, 0)
+	k, points := simd.New(x.Rows, f.landmarks.Rows), f.landmarks.Transposed()
+	parallel.Ranges(x.Rows, 256, func(lo, hi int) {
+		band := k.RowRange(lo, hi)
+		simd.SquaredDistances(band, x.RowRange(lo, hi), points)
+		simd.Matern(band, band, float32(1/f.bandwidth), 0, 0)
+	})
 	return k
 }
 
