@@ -20,11 +20,14 @@ func (p point) clone() point { return point{slices.Clone(p.v), slices.Clone(p.s)
 
 // add adds weight·(to − from) to p. Either may be p itself.
 func (p point) add(weight float64, to, from point) {
-	w := float32(weight)
-	for i := range p.v {
-		p.v[i] += w * (to.v[i] - from.v[i])
-		p.s[i] += w * (to.s[i] - from.s[i])
+	add := func(dst, to, from []float32) {
+		w, to, from := float32(weight), to[:len(dst)], from[:len(dst)]
+		for i := range dst {
+			dst[i] += w * (to[i] - from[i])
+		}
 	}
+	add(p.v, to.v, from.v)
+	add(p.s, to.s, from.s)
 }
 
 // state is all that a solver has learned.

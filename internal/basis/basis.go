@@ -14,6 +14,7 @@ import (
 
 	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/simd"
 	"github.com/etastream/etastream/schemas"
 )
@@ -29,7 +30,8 @@ type Basis struct {
 	bank   *approx.Bank
 	hashed []hashed
 	mean   []float32 // of the raw features and buckets
-	tiles  sync.Pool
+
+	tiles, sums sync.Pool
 }
 
 // hashed places a hashed kernel among the folded and the whitened weights.
@@ -111,7 +113,7 @@ func (b *Basis) Fold(weights []float32) simd.Matrix {
 		return folded
 	}
 	b.bank.Fold(folded.Data, weights, white.Rows)
-	for k := range white.Rows {
+	parallel.For(white.Rows, func(k int) {
 		v, u := white.Row(k), folded.Row(k)
 		for _, h := range b.hashed {
 			h.weigh(u[h.folded:], v[h.white:])
@@ -121,7 +123,7 @@ func (b *Basis) Fold(weights []float32) simd.Matrix {
 			bias -= float64(u[i]) * float64(mean)
 		}
 		u[len(b.mean)] = float32(bias)
-	}
+	})
 	return folded
 }
 

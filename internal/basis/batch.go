@@ -7,15 +7,20 @@ import (
 )
 
 // shards returns the number of pieces into which work on n rows is cut. It must
-// not depend on the number of threads, or sums would.
-// Each has a gradient of its own to clear and add, so they grow with n.
-func shards(n int) int { return max(1, min(n/(2*TileRows), 16), min(n/256, 64)) }
+// not depend on the number of threads, or sums would. Each piece has so many
+// gradients of its own to clear and add, and needs enough rows to be worth them.
+func shards(n, gradients int) int {
+	if gradients > 8 {
+		return max(1, min(n/(2*TileRows), 4), min(n/512, 32))
+	}
+	return max(1, min(n/(2*TileRows), 16), min(n/256, 64))
+}
 
 // eachTile loads the rows tile by tile, on all cores. The tiles of one shard come
 // in order.
-func (b *Basis) eachTile(rows encode.Rows, skip []bool, visit func(shard, first int, t *Tile)) {
+func (b *Basis) eachTile(rows encode.Rows, skip []bool, count int, visit func(shard, first int, t *Tile)) {
 	n := rows.Len()
-	count, tiles := shards(n), (n+TileRows-1)/TileRows
+	tiles := (n + TileRows - 1) / TileRows
 	parallel.For(count, func(shard int) {
 		t := b.Tile(skip)
 		defer t.Release()
@@ -29,7 +34,7 @@ func (b *Basis) eachTile(rows encode.Rows, skip []bool, visit func(shard, first 
 // Scores returns every row's scores under the folded weights.
 func (b *Basis) Scores(rows encode.Rows, folded simd.Matrix, skip []bool) []float32 {
 	scores := make([]float32, rows.Len()*folded.Rows)
-	b.eachTile(rows, skip, func(_, first int, t *Tile) { t.Score(scores[first*folded.Rows:], folded) })
+	b.eachTile(rows, skip, shards(rows.Len(), 0), func(_, first int, t *Tile) { t.Score(scores[first*folded.Rows:], folded) })
 	return scores
 }
 
@@ -47,30 +52,46 @@ func (b *Basis) Run(p Pass, rows encode.Rows, skip []bool) {
 	if p.Rows != nil {
 		rows = rows.Pick(p.Rows)
 	}
-	folded := b.Fold(p.Weights)
-	count, width := shards(rows.Len()), len(p.Gradient)/(b.Rank+1)
-	sums, slopes := b.NewFolded(count*width), simd.New(count, 2*TileRows*width)
-	sumsOf := func(shard int) simd.Matrix { return sums.RowRange(shard*width, (shard+1)*width) }
-	b.eachTile(rows, skip, func(shard, first int, t *Tile) {
+	folded, width := b.Fold(p.Weights), len(p.Gradient)/(b.Rank+1)
+	count := shards(rows.Len(), width)
+	sums, slopes := make([]*simd.Matrix, count), simd.New(count, 2*TileRows*width)
+	b.eachTile(rows, skip, count, func(shard, first int, t *Tile) {
 		t.Score(p.Scores[first*folded.Rows:], folded)
 		if width == 0 {
 			return
+		}
+		if sums[shard] == nil {
+			sums[shard] = b.newSums(width)
 		}
 		slopes := slopes.Row(shard)
 		for i := range t.rows.Len() {
 			p.Slopes(slopes[i*width:][:width], first+i)
 		}
-		t.Accumulate(sumsOf(shard), slopes)
+		t.Accumulate(*sums[shard], slopes)
 	})
-	if width == 0 {
+	if sums[0] == nil {
 		return
 	}
-	size := width * sums.Stride
-	total := simd.Wrap(width, sums.Stride, sums.Data[:size])
-	for shard := 1; shard < count; shard++ {
-		simd.Axpy(total.Data, 1, sums.Data[shard*size:][:size])
+	parallel.Ranges(width*sums[0].Stride, 4096, func(lo, hi int) {
+		for _, sum := range sums[1:] {
+			simd.Axpy(sums[0].Data[lo:hi], 1, sum.Data[lo:hi])
+		}
+	})
+	b.unfold(p.Gradient, *sums[0], skip)
+	for _, sum := range sums {
+		b.sums.Put(sum)
 	}
-	b.unfold(p.Gradient, total, skip)
+}
+
+// newSums is NewFolded, from the pool.
+func (b *Basis) newSums(rows int) *simd.Matrix {
+	m, _ := b.sums.Get().(*simd.Matrix)
+	if m == nil || cap(m.Data) < rows*m.Stride {
+		return new(b.NewFolded(rows))
+	}
+	m.Rows, m.Data = rows, m.Data[:rows*m.Stride]
+	clear(m.Data)
+	return m
 }
 
 // Features returns φ for each row: of all kernels, or of the dense ones only.
@@ -82,7 +103,7 @@ func (b *Basis) Features(rows encode.Rows, denseOnly bool) simd.Matrix {
 	}
 	phi := simd.New(rows.Len(), width)
 	dense := b.bank.Width()
-	b.eachTile(rows, nil, func(_, first int, t *Tile) {
+	b.eachTile(rows, nil, shards(rows.Len(), 0), func(_, first int, t *Tile) {
 		n := t.rows.Len()
 		for i := range n {
 			simd.Axpy(t.features.Row(i), -1, b.mean[:dense])

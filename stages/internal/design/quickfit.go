@@ -3,6 +3,8 @@ package design
 import (
 	"math"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/etastream/etastream/internal/parallel"
@@ -84,14 +86,16 @@ func solveRidge(gram, penalty, moments simd.Matrix, ridge float64) simd.Matrix {
 	if !cholesky.Factorize(system) {
 		return alpha
 	}
+	// SolveVecTo goes through Dtrsm, which is many times slower on one vector.
+	u, x := cholesky.RawU().(*mat.TriDense).RawTriangular(), make([]float64, m)
 	for k := range moments.Rows {
-		v := mat.NewVecDense(m, nil)
 		for i, value := range moments.Row(k) {
-			v.SetVec(i, float64(value))
+			x[i] = float64(value)
 		}
-		_ = cholesky.SolveVecTo(v, v) // a poor condition shows in the held-out loss
-		for i := range m {
-			alpha.Row(k)[i] = float32(v.AtVec(i))
+		blas64.Trsv(blas.Trans, u, blas64.Vector{N: m, Inc: 1, Data: x})
+		blas64.Trsv(blas.NoTrans, u, blas64.Vector{N: m, Inc: 1, Data: x})
+		for i, value := range x {
+			alpha.Row(k)[i] = float32(value)
 		}
 	}
 	return alpha
