@@ -19,8 +19,9 @@ type File struct {
 	Open func() (io.ReadCloser, error)
 }
 
-// queueBytes bounds the batches that are read ahead.
-const queueBytes = 8 << 20
+// queueBytes bounds the batches that are read ahead: enough for a large step, and
+// few enough to be still in cache when their turn comes.
+const queueBytes = 3 << 20
 
 // ErrEnough from a visit ends the reading of a file early, and is no failure.
 var ErrEnough = errors.New("enough rows")

@@ -26,10 +26,10 @@ const (
 
 // observe reports whether the losses complete the evidence for a drift.
 func (d *detector) observe(losses []float32) bool {
-	for _, loss := range losses {
-		d.Sum += float64(loss)
-		if d.Count++; d.Count < blockRows {
-			continue
+	for len(losses) > 0 {
+		n := min(len(losses), blockRows-d.Count)
+		if d.Sum, d.Count, losses = d.Sum+sum(losses[:n]), d.Count+n, losses[n:]; d.Count < blockRows {
+			break
 		}
 		mean := d.Sum / blockRows
 		d.Sum, d.Count = 0, 0

@@ -13,6 +13,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/mkl"
@@ -160,19 +161,21 @@ func (t *target) loss(huber float64) mkl.Loss {
 func (t *target) encode(rows encode.Rows, first int) []float32 {
 	k := t.outputs()
 	labels := make([]float32, rows.Len()*k)
-	for i := range rows.Len() {
-		slots := rows.Values[i*rows.Width+first:]
-		switch {
-		case t.Classes == nil:
-			for j := range k {
-				labels[i*k+j] = float32(max(-1e15, min(1e15, (slots[j]-t.Means[j])/t.Scale)))
+	parallel.Ranges(rows.Len(), 2048, func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			slots := rows.Values[i*rows.Width+first:]
+			switch {
+			case t.Classes == nil:
+				for j := range k {
+					labels[i*k+j] = float32(max(-1e15, min(1e15, (slots[j]-t.Means[j])/t.Scale)))
+				}
+			case k == 1:
+				labels[i] = float32(2*slots[0] - 1)
+			default:
+				labels[i*k+int(slots[0])] = 1
 			}
-		case k == 1:
-			labels[i] = float32(2*slots[0] - 1)
-		default:
-			labels[i*k+int(slots[0])] = 1
 		}
-	}
+	})
 	return labels
 }
 

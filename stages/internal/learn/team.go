@@ -7,6 +7,7 @@ import (
 	"github.com/etastream/etastream/internal/basis"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/parallel"
 	"github.com/etastream/etastream/internal/simd"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
@@ -41,14 +42,17 @@ func (l *Learner) newTeam(rows encode.Rows) (*team, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &team{Built: rows.Len(), Profile: design.NewProfile(l.layout, rows)}
+	t := &team{Built: rows.Len()}
 	if t.basis, err = basis.New(spec); err != nil {
 		return nil, err
 	}
-	if t.encoded, err = spec.Encode(); err != nil {
+	parallel.Do(func() { t.metric = design.Metric(t.basis, rows) }, func() {
+		t.encoded, err = spec.Encode()
+		t.ID, t.Profile = schemas.BasisID(t.encoded), design.NewProfile(l.layout, rows)
+	})
+	if err != nil {
 		return nil, err
 	}
-	t.ID, t.metric = schemas.BasisID(t.encoded), design.Metric(t.basis, rows)
 	t.Racers, t.Leader = entrants(&l.cfg.MKL, len(spec.Kernels))
 	return t, l.attachSolvers(t)
 }

@@ -24,7 +24,8 @@ func (l *Learner) validateWarmup() error {
 
 func (l *Learner) validate() error {
 	w := &l.Window
-	ok := l.Champion != nil && l.Age >= 0 && l.Rows > 0 && l.Review.Interval > 0 && l.validTarget() &&
+	ok := l.Champion != nil && l.Age >= 0 && l.Rows > 0 && l.Review.Interval > 0 &&
+		l.Detector.Count >= 0 && l.Detector.Count < blockRows && l.validTarget() &&
 		w.Capacity > 0 && w.Skipped >= 0 && w.Tail.Len() < segmentRows && w.Tail.Width == l.rowWidth() && w.Tail.Texts == l.layout.Texts &&
 		l.validRows(w.Tail) && l.validRows(l.Pending) && l.validRows(l.Evidence.Rows) &&
 		l.Evidence.Rows.Len() == len(l.Evidence.Losses) && l.Scoreboard.shapedLike(newScoreboard(&l.Target))
