@@ -32,7 +32,7 @@ func Auto(s Sample) (*schemas.Basis, error) {
 	}
 	relevance := b.relevance()
 	var plans []plan
-	room := Budget
+	room := Budget - maxTails
 	if len(b.Inputs) > 0 {
 		joint := head(ranked(relevance), maxInputs)
 		slices.Sort(joint)
@@ -42,6 +42,9 @@ func Auto(s Sample) (*schemas.Basis, error) {
 		plans = append(plans, b.singlePlans(relevance, room-learnedFeatures)...)
 	}
 	if err := b.addDense(plans, normalizeRows); err != nil {
+		return nil, err
+	}
+	if err := b.addTails(relevance); err != nil {
 		return nil, err
 	}
 	categories := 0

@@ -21,6 +21,28 @@ var knotQuantiles = func() []float64 {
 	return q
 }()
 
+func quantile(sorted []float64, q float64) float64 {
+	return sorted[int(math.Round(q*float64(len(sorted)-1)))]
+}
+
+// bulk returns the range of the values, without the outermost if others vary.
+func bulk(sorted []float64) (lo, hi float64) {
+	if lo, hi = quantile(sorted, 0.005), quantile(sorted, 0.995); lo == hi {
+		return sorted[0], sorted[len(sorted)-1]
+	}
+	return lo, hi
+}
+
+// winsorized standardises by the values as limited to their bulk.
+func winsorized(sorted []float64) schemas.Input {
+	lo, hi := bulk(sorted)
+	limited := make([]float64, len(sorted))
+	for i, v := range sorted {
+		limited[i] = max(lo, min(hi, v))
+	}
+	return standardized(limited)
+}
+
 // curve encodes a number by its clipped standard score, which keeps its shape. As
 // far as the column is skewed or heavy-tailed it adds the rank, which resolves the
 // crowded parts.
@@ -29,23 +51,14 @@ func curve(values []float64) schemas.Input {
 		return standardized(values)
 	}
 	slices.Sort(values)
-	n := len(values)
-	at := func(q float64) float64 { return values[int(math.Round(q*float64(n-1)))] }
-	lo, hi := at(0.005), at(0.995)
-	if lo == hi {
-		lo, hi = at(0), at(1)
-	}
-	scores := make([]float64, n)
-	for i, v := range values {
-		scores[i] = max(lo, min(hi, v))
-	}
-	standard := standardized(scores)
+	n, standard := len(values), winsorized(values)
+	lo, hi := bulk(values)
 	if standard.Scale == 0 {
 		return standard
 	}
 	var skew, kurtosis float64
-	for _, v := range scores {
-		z := (v - standard.Center) * standard.Scale
+	for _, v := range values {
+		z := (max(lo, min(hi, v)) - standard.Center) * standard.Scale
 		skew, kurtosis = skew+z*z*z/float64(n), kurtosis+z*z*z*z/float64(n)
 	}
 	blend := min(1, max(0, math.Abs(skew)-0.2)+max(0, kurtosis-3.5)/2)
@@ -60,10 +73,11 @@ func curve(values []float64) schemas.Input {
 	in := schemas.Input{Encoding: schemas.Curve}
 	in.X = []float64{standard.Center - clipAt/standard.Scale, standard.Center + clipAt/standard.Scale}
 	for _, q := range knotQuantiles {
-		in.X = append(in.X, at(q))
+		in.X = append(in.X, quantile(values, q))
 	}
 	slices.Sort(in.X)
 	in.X = slices.Compact(in.X)
+	scores := make([]float64, n)
 	for i, v := range values {
 		if scores[i] = scores[max(i-1, 0)]; i == 0 || v != values[i-1] {
 			scores[i] = encode(v)

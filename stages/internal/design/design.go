@@ -8,10 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/etastream/etastream/internal/basis"
 	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/internal/simd"
-	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -103,31 +101,4 @@ func medianDistance(x simd.Matrix, manhattan bool) float64 {
 		return median
 	}
 	return math.Sqrt(median)
-}
-
-const (
-	metricRank = 256
-	// sketchValues bounds the features held in memory while the metric is sketched.
-	sketchValues = 8 << 20
-)
-
-// Metric sketches the covariance of a basis's features on the rows.
-func Metric(b *basis.Basis, rows encode.Rows) *mkl.Metric {
-	dense := b.Groups[:b.Dense()]
-	width := 1
-	for _, size := range dense {
-		width += size
-	}
-	rank := min(metricRank, sketchValues/width)
-	n := min(rows.Len(), 4096, max(sketchValues/width, 4*rank))
-	picked := sequence(n)
-	for i := range picked {
-		picked[i] = i * rows.Len() / n
-	}
-	sample := rows.Pick(picked)
-	metric := mkl.NewMetric(b.Features(sample, true).Data, dense, rank)
-	for j := b.Dense(); j < len(b.Kernels); j++ {
-		metric.AddGroup(topEigenvalue(b, j, sample), 1)
-	}
-	return metric
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/basis"
-	"github.com/etastream/etastream/internal/encode"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -50,34 +49,4 @@ func (b *builder) addHashed(name string, field int) {
 		m.Scale = 1 / math.Sqrt(energy)
 	}
 	b.Kernels = append(b.Kernels, schemas.Kernel{Name: name, Block: approx.Block{Map: m, Columns: []int{field}}, Diagonal: diagonal})
-}
-
-// topEigenvalue finds the largest eigenvalue of hashed kernel j's covariance by
-// power iteration.
-func topEigenvalue(b *basis.Basis, j int, rows encode.Rows) float64 {
-	skip, lo := make([]bool, len(b.Groups)), 0
-	for k, size := range b.Groups {
-		if skip[k] = k != j; k < j {
-			lo += size
-		}
-	}
-	x, scores := make([]float32, b.Rank+1), make([]float32, rows.Len())
-	block := x[lo:][:b.Groups[j]]
-	copy(block, b.Kernels[j].Map.Mean)
-	var top float64
-	for range 12 {
-		gradient := make([]float32, len(x))
-		b.Run(basis.Pass{Weights: x, Scores: scores, Gradient: gradient, Slopes: func(slopes []float32, i int) {
-			slopes[0] = scores[i] / float32(rows.Len())
-		}}, rows, skip)
-		top = 0
-		for _, g := range gradient[lo:][:len(block)] {
-			top += float64(g) * float64(g)
-		}
-		top = max(math.Sqrt(top), 1e-6)
-		for i := range block {
-			block[i] = gradient[lo+i] / float32(top)
-		}
-	}
-	return top
 }

@@ -25,6 +25,16 @@ func TestAutoFindsFewUsefulColumnsAmongMany(t *testing.T) {
 	within(t, "η of the kernels that name x700", l.etaOf("x700"), 0.3, 1)
 }
 
+func TestAutoFollowsAHeavyTail(t *testing.T) {
+	b := generate(4000, 2, 1, func(_ int, x []float64, noise float64) float64 {
+		x[0] = math.Exp(1.2 * x[0])
+		return x[0] + 0.1*noise
+	})
+	l := newLearner("data: {warmup: 4000}\nmkl: {lambda: 1e-5, half_life: none}").fed(b)
+	within(t, "RMSE", l.rmse(b), 0, 0.2)
+	within(t, "η of the tails", l.etaOf("tails"), 0.1, 1)
+}
+
 func (l *Learner) etaOf(part string) (eta float64) {
 	u := l.model().Update
 	for j, name := range u.Kernels {
