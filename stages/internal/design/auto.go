@@ -13,7 +13,7 @@ import (
 // The sizes of the automatic bank. Whatever the number of columns, its dense
 // features add up to at most Budget.
 const (
-	Budget          = 5120
+	Budget          = 6144
 	maxInputs       = 256 // the most relevant inputs, which the joint kernels read
 	plainLandmarks  = 256
 	singleLandmarks = 32
@@ -32,7 +32,7 @@ func Auto(s Sample) (*schemas.Basis, error) {
 	}
 	relevance := b.relevance()
 	var plans []plan
-	room := Budget - maxTails
+	room := Budget - maxTails - maxPairs*pairLandmarks
 	if len(b.Inputs) > 0 {
 		joint := head(ranked(relevance), maxInputs)
 		slices.Sort(joint)
@@ -94,6 +94,14 @@ func (b *builder) relevance() []float64 {
 	return scores
 }
 
+func (b *builder) fieldRelevance(relevance []float64) []float64 {
+	scores := make([]float64, len(b.Fields))
+	for i, in := range b.Inputs {
+		scores[in.Field] += relevance[i]
+	}
+	return scores
+}
+
 func nystrom(k approx.Kernel, landmarks []float32) func(simd.Matrix) (*approx.Map, error) {
 	return func(x simd.Matrix) (*approx.Map, error) { return approx.Nystrom(k, landmarks, x.Cols) }
 }
@@ -120,11 +128,7 @@ func (b *builder) plainPlans(columns []int) []plan {
 // singlePlans gives each field a kernel named after it, or as many of the most
 // relevant fields as there is room for.
 func (b *builder) singlePlans(relevance []float64, room int) []plan {
-	scores := make([]float64, len(b.Fields))
-	for i, in := range b.Inputs {
-		scores[in.Field] += relevance[i]
-	}
-	fields := slices.DeleteFunc(ranked(scores), func(f int) bool { return b.Fields[f].Kind == schemas.Text })
+	fields := slices.DeleteFunc(ranked(b.fieldRelevance(relevance)), func(f int) bool { return b.Fields[f].Kind == schemas.Text })
 	landmarks := max(minLandmarks, min(singleLandmarks, room/len(fields)))
 	plans := make([]plan, len(b.Fields))
 	for _, f := range fields {

@@ -40,7 +40,8 @@ func weighted(columns []int, weights []float64) space {
 	return s
 }
 
-// learnedPlans returns the kernels with learned metrics.
+// learnedPlans returns the kernels with learned metrics, and those on the pairs of
+// columns that they miss.
 func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 	if b.x.Rows < minRows || slices.Max(relevance) < 1e-12 {
 		return nil
@@ -62,13 +63,15 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 	parallel.Do(func() { own = landmarks(scaled, scaledFit) }, func() { shared = landmarks(mixed, mixedFit) })
 	first := func(n int) []float32 { return head(shared, n*len(mixed.projection)/len(mixed.columns)) }
 	quadratic := approx.Kernel{Type: approx.Polynomial, Degree: 2} // follows interactions out to where rows are rare
-	return []plan{
+	rows = head(b.order, pairRows)
+	pairs := b.pairPlans(relevance, mixedFit.residuals(view(b.x, rows, mixed.columns, mixed.projection), view(b.Targets, rows, nil, nil)))
+	return append([]plan{
 		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), own)},
 		{"mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(rough(mixedFit.bandwidth), shared)},
 		{"smooth mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(0.3*mixedFit.bandwidth), shared)},
 		{"wide mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(mixedFit.bandwidth), first(plainLandmarks))},
 		{"quadratic mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(quadratic, first(plainLandmarks/2))},
-	}
+	}, pairs...)
 }
 
 // refine improves a space for a few rounds, and returns the one whose quick

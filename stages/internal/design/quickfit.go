@@ -123,10 +123,27 @@ func squaredErrors(k, y, alpha simd.Matrix, offset []float32) []float32 {
 	return errors
 }
 
+// residuals returns the fit's errors on some rows.
+func (f *quickFit) residuals(x, y simd.Matrix) simd.Matrix {
+	errors := simd.New(y.Rows, y.Cols)
+	for lo := 0; lo < x.Rows; lo += 4096 { // the kernel's values are too many to hold at once
+		hi := min(lo+4096, x.Rows)
+		simd.AddMulT(errors.RowRange(lo, hi), f.kernel(x.RowRange(lo, hi)), f.alpha)
+	}
+	for i := range y.Rows {
+		simd.Axpy(errors.Row(i), 1, f.offset)
+		simd.Axpy(errors.Row(i), -1, y.Row(i))
+	}
+	return errors
+}
+
 // difficulty weighs rows by the fit's error on them, so that landmarks gather
 // where the targets are hard to follow.
 func (f *quickFit) difficulty(x, y simd.Matrix) []float32 {
-	weights := squaredErrors(f.kernel(x), y, f.alpha, f.offset)
+	errors, weights := f.residuals(x, y), make([]float32, x.Rows)
+	for i := range weights {
+		weights[i] = simd.Dot(errors.Row(i), errors.Row(i))
+	}
 	mean := float32(1e-12)
 	for _, w := range weights {
 		mean += w / float32(len(weights))

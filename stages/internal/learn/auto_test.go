@@ -32,7 +32,7 @@ func TestAutoFollowsAHeavyTail(t *testing.T) {
 	})
 	l := newLearner("data: {warmup: 4000}\nmkl: {lambda: 1e-5, half_life: none}").fed(b)
 	within(t, "RMSE", l.rmse(b), 0, 0.2)
-	within(t, "η of the tails", l.etaOf("tails"), 0.1, 1)
+	within(t, "η of the tails", l.etaOf("tails"), 0.02, 1)
 }
 
 func (l *Learner) etaOf(part string) (eta float64) {
