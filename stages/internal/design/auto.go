@@ -1,7 +1,6 @@
 package design
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -13,8 +12,11 @@ import (
 // The sizes of the automatic bank. Whatever the number of columns, its dense
 // features add up to at most Budget.
 const (
-	Budget          = 6144
-	maxInputs       = 256 // the most relevant inputs, which the joint kernels read
+	Budget = 2*maxInputs + 3*plainLandmarks + learnedFeatures + maxPairs*pairLandmarks + singleFeatures + maxTails
+
+	maxInputs       = 256  // the most relevant inputs, which the joint kernels read
+	maxFitted       = 1536 // the same for the fitted one
+	singleFeatures  = 768  // of the kernels on one column, together
 	plainLandmarks  = 256
 	singleLandmarks = 32
 	minLandmarks    = 8
@@ -23,8 +25,8 @@ const (
 )
 
 // Auto chooses a bank: a linear kernel and three plain ones on all columns, five
-// with learned metrics, one on each column, and a hashed one for each text and
-// each category with many levels.
+// with learned metrics, a few on pairs of columns, one on each column, one on the
+// tails, and a hashed one for each text and each category with many levels.
 func Auto(s Sample) (*schemas.Basis, error) {
 	b, err := newBuilder(s, true)
 	if err != nil {
@@ -32,14 +34,11 @@ func Auto(s Sample) (*schemas.Basis, error) {
 	}
 	relevance := b.relevance()
 	var plans []plan
-	room := Budget - maxTails - maxPairs*pairLandmarks
 	if len(b.Inputs) > 0 {
-		joint := head(ranked(relevance), maxInputs)
-		slices.Sort(joint)
-		plans = b.plainPlans(joint)
-		room -= len(joint) + 3*plainLandmarks
-		plans = append(plans, b.learnedPlans(joint, relevance)...)
-		plans = append(plans, b.singlePlans(relevance, room-learnedFeatures)...)
+		top := func(n int) []int { return slices.Sorted(slices.Values(head(ranked(relevance), n))) }
+		plans = slices.Concat(
+			b.plainPlans(top(maxInputs)), b.fittedPlans(top(maxFitted)),
+			b.learnedPlans(top(maxInputs), relevance), b.singlePlans(relevance))
 	}
 	if err := b.addDense(plans, normalizeRows); err != nil {
 		return nil, err
@@ -57,49 +56,6 @@ func Auto(s Sample) (*schemas.Basis, error) {
 		}
 	}
 	return &b.Basis, nil
-}
-
-// ranked returns the indices of the scores, highest first.
-func ranked(scores []float64) []int {
-	order := sequence(len(scores))
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
-	return order
-}
-
-// relevance returns the targets' variance that each input explains by itself.
-func (b *builder) relevance() []float64 {
-	const bins = 8
-	k := b.Targets.Cols
-	scores := make([]float64, b.x.Cols)
-	rows := head(b.order, 8192)
-	for c := range scores {
-		var counts [bins]float64
-		sums, total := make([]float64, bins*k), make([]float64, k)
-		for _, i := range rows {
-			bin := int(max(0, min(bins-1, 2*b.x.Row(i)[c]+bins/2)))
-			counts[bin]++
-			for j, y := range b.Targets.Row(i) {
-				sums[bin*k+j] += float64(y)
-				total[j] += float64(y)
-			}
-		}
-		n := float64(len(rows))
-		for i, sum := range sums {
-			if count := counts[i/k]; count > 0 {
-				d := sum/count - total[i%k]/n
-				scores[c] += count * d * d / n
-			}
-		}
-	}
-	return scores
-}
-
-func (b *builder) fieldRelevance(relevance []float64) []float64 {
-	scores := make([]float64, len(b.Fields))
-	for i, in := range b.Inputs {
-		scores[in.Field] += relevance[i]
-	}
-	return scores
 }
 
 func nystrom(k approx.Kernel, landmarks []float32) func(simd.Matrix) (*approx.Map, error) {
@@ -125,9 +81,24 @@ func (b *builder) plainPlans(columns []int) []plan {
 	}
 }
 
+// fittedPlans returns a linear kernel on the scores of a ridge regression, where
+// the joint kernels cannot read all the inputs. Many weak ones count through it.
+func (b *builder) fittedPlans(columns []int) []plan {
+	if len(columns) <= maxInputs || b.Targets.Cols > maxInputs || b.x.Rows < minRows {
+		return nil
+	}
+	rows, penalty := head(b.order, landmarkPool), simd.New(len(columns), len(columns))
+	for i := range columns {
+		penalty.Row(i)[i] = float32(len(columns))
+	}
+	fit := fitRidge(view(b.x, rows, columns, nil), view(b.Targets, rows, nil, nil), penalty, []float64{0.01, 0.2, 2, 20})
+	return []plan{{"all: fitted", columns, fit.alpha.Transposed().Data, identity}}
+}
+
 // singlePlans gives each field a kernel named after it, or as many of the most
 // relevant fields as there is room for.
-func (b *builder) singlePlans(relevance []float64, room int) []plan {
+func (b *builder) singlePlans(relevance []float64) []plan {
+	room := singleFeatures
 	fields := slices.DeleteFunc(ranked(b.fieldRelevance(relevance)), func(f int) bool { return b.Fields[f].Kind == schemas.Text })
 	landmarks := max(minLandmarks, min(singleLandmarks, room/len(fields)))
 	plans := make([]plan, len(b.Fields))

@@ -22,7 +22,7 @@ const (
 	learnedFeatures  = 3*learnedLandmarks + 3*plainLandmarks/2
 	learnedLandmarks = 1024
 	landmarkPool     = 16384 // the most rows that landmarks are chosen from
-	maxMixed         = 64    // the most inputs that the full metric mixes
+	maxMixed         = 64    // the most directions that the full metric keeps
 	minRows          = 64    // below this there is too little to learn a metric from
 )
 
@@ -52,7 +52,7 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 		weights[i] = math.Sqrt(relevance[c]/slices.Max(relevance) + 16/float64(len(columns)))
 	}
 	scaled, scaledFit := b.refine(weighted(columns, weights), diagonalRoot)
-	mixed, mixedFit := b.refine(b.strongest(scaled), fullRoot)
+	mixed, mixedFit := b.refine(scaled, fullRoot)
 
 	rows := head(b.order, landmarkPool)
 	landmarks := func(s space, fit *quickFit) []float32 {
@@ -64,7 +64,7 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 	first := func(n int) []float32 { return head(shared, n*len(mixed.projection)/len(mixed.columns)) }
 	quadratic := approx.Kernel{Type: approx.Polynomial, Degree: 2} // follows interactions out to where rows are rare
 	rows = head(b.order, pairRows)
-	pairs := b.pairPlans(relevance, mixedFit.residuals(view(b.x, rows, mixed.columns, mixed.projection), view(b.Targets, rows, nil, nil)))
+	pairs := b.pairPlans(relevance, mixedFit.errors(view(b.x, rows, mixed.columns, mixed.projection), view(b.Targets, rows, nil, nil)))
 	return append([]plan{
 		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), own)},
 		{"mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(rough(mixedFit.bandwidth), shared)},
@@ -127,26 +127,12 @@ func fullRoot(columns []int, outer *mat.SymDense) space {
 	s := space{columns: columns}
 	for i := range columns {
 		for k, value := range values {
-			if value >= faint*faint*values[len(values)-1] {
+			if k >= len(values)-maxMixed && value >= faint*faint*values[len(values)-1] {
 				s.projection = append(s.projection, float32(vectors.At(i, k)*math.Sqrt(value)))
 			}
 		}
 	}
 	return s
-}
-
-// strongest cuts a diagonal space down to the inputs that the full metric may mix.
-func (b *builder) strongest(s space) space {
-	weights := make([]float64, len(s.columns))
-	for i := range weights {
-		weights[i] = float64(s.projection[i*len(weights)+i])
-	}
-	var columns []int
-	var kept []float64
-	for _, i := range head(ranked(weights), maxMixed) {
-		columns, kept = append(columns, s.columns[i]), append(kept, weights[i])
-	}
-	return weighted(columns, kept)
 }
 
 // describe names the columns that a space stretches most, so that the η of a

@@ -3,8 +3,6 @@ package design
 import (
 	"math"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/etastream/etastream/internal/parallel"
@@ -16,89 +14,17 @@ import (
 type quickFit struct {
 	landmarks simd.Matrix
 	bandwidth float64
-	alpha     simd.Matrix // outputs × landmarks
-	offset    []float32
-	loss      float64 // on the held-out rows
+	linearFit
 }
 
 const quickLandmarks = 512
 
-// newQuickFit fits on the first four fifths of the rows, and chooses the ridge on
-// the rest.
 func newQuickFit(x, y simd.Matrix) *quickFit {
-	n := x.Rows * 4 / 5
+	n := trainingRows(x.Rows)
 	points := distinct(x.RowRange(0, n), min(quickLandmarks, n/2))
-	m := len(points) / x.Cols
-	f := &quickFit{
-		landmarks: simd.Wrap(m, x.Cols, points), bandwidth: medianDistance(x, false),
-		alpha: simd.New(y.Cols, m), offset: make([]float32, y.Cols), loss: math.Inf(1),
-	}
-	k := f.kernel(x)
-	train, mean := k.RowRange(0, n), make([]float32, m)
-	for i := range n {
-		simd.Axpy(mean, 1/float32(n), k.Row(i))
-	}
-	for i := range k.Rows {
-		simd.Axpy(k.Row(i), -1, mean)
-	}
-	gram, moments := simd.New(m, m), simd.New(y.Cols, m)
-	parallel.Ranges(m, 64, func(lo, hi int) { // only the upper triangle is read
-		simd.AddTMul(gram.RowRange(lo, hi).ColRange(lo, m), train.ColRange(lo, hi), train.ColRange(lo, m))
-	})
-	simd.AddTMul(moments, y.RowRange(0, n), train)
-	penalty := f.kernel(f.landmarks)
-
-	ridges := []float64{0.03, 0.3, 3}
-	fits := make([]simd.Matrix, len(ridges))
-	parallel.For(len(ridges), func(i int) { fits[i] = solveRidge(gram, penalty, moments, ridges[i]) })
-	level := make([]float32, y.Cols)
-	for i := range n {
-		simd.Axpy(level, 1/float32(n), y.Row(i))
-	}
-	for _, alpha := range fits {
-		var loss float64
-		for _, e := range squaredErrors(k.RowRange(n, x.Rows), y.RowRange(n, x.Rows), alpha, level) {
-			loss += float64(e)
-		}
-		if loss < f.loss {
-			f.alpha, f.loss = alpha, loss
-		}
-	}
-	for j := range level {
-		f.offset[j] = level[j] - simd.Dot(f.alpha.Row(j), mean)
-	}
+	f := &quickFit{landmarks: simd.Wrap(len(points)/x.Cols, x.Cols, points), bandwidth: medianDistance(x, false)}
+	f.linearFit = fitRidge(f.kernel(x), y, f.kernel(f.landmarks), []float64{0.03, 0.3, 3})
 	return f
-}
-
-// solveRidge returns the rows α with (gram + ridge·penalty)·α = moments, or zeros
-// if rounding has left the system indefinite.
-func solveRidge(gram, penalty, moments simd.Matrix, ridge float64) simd.Matrix {
-	m := gram.Rows
-	system := mat.NewSymDense(m, nil)
-	for i := range m {
-		for j := i; j < m; j++ {
-			system.SetSym(i, j, float64(gram.Row(i)[j])+ridge*float64(penalty.Row(i)[j]))
-		}
-		system.SetSym(i, i, system.At(i, i)*(1+1e-5))
-	}
-	alpha := simd.New(moments.Rows, m)
-	var cholesky mat.Cholesky
-	if !cholesky.Factorize(system) {
-		return alpha
-	}
-	// SolveVecTo goes through Dtrsm, which is many times slower on one vector.
-	u, x := cholesky.RawU().(*mat.TriDense).RawTriangular(), make([]float64, m)
-	for k := range moments.Rows {
-		for i, value := range moments.Row(k) {
-			x[i] = float64(value)
-		}
-		blas64.Trsv(blas.Trans, u, blas64.Vector{N: m, Inc: 1, Data: x})
-		blas64.Trsv(blas.NoTrans, u, blas64.Vector{N: m, Inc: 1, Data: x})
-		for i, value := range x {
-			alpha.Row(k)[i] = float32(value)
-		}
-	}
-	return alpha
 }
 
 func (f *quickFit) kernel(x simd.Matrix) simd.Matrix {
@@ -111,36 +37,21 @@ func (f *quickFit) kernel(x simd.Matrix) simd.Matrix {
 	return k
 }
 
-func squaredErrors(k, y, alpha simd.Matrix, offset []float32) []float32 {
-	predicted, errors := simd.New(k.Rows, alpha.Rows), make([]float32, k.Rows)
-	simd.AddMulT(predicted, k, alpha)
-	for i := range errors {
-		for j, p := range predicted.Row(i) {
-			d := p + offset[j] - y.Row(i)[j]
-			errors[i] += d * d
-		}
+// errors returns the fit's residuals on some rows.
+func (f *quickFit) errors(x, y simd.Matrix) simd.Matrix {
+	const band = 4096 // the kernel's values are too many to hold at once
+	all := simd.New(y.Rows, y.Cols)
+	for lo := 0; lo < x.Rows; lo += band {
+		hi := min(lo+band, x.Rows)
+		copy(all.Data[lo*y.Cols:], f.residuals(f.kernel(x.RowRange(lo, hi)), y.RowRange(lo, hi)).Data)
 	}
-	return errors
-}
-
-// residuals returns the fit's errors on some rows.
-func (f *quickFit) residuals(x, y simd.Matrix) simd.Matrix {
-	errors := simd.New(y.Rows, y.Cols)
-	for lo := 0; lo < x.Rows; lo += 4096 { // the kernel's values are too many to hold at once
-		hi := min(lo+4096, x.Rows)
-		simd.AddMulT(errors.RowRange(lo, hi), f.kernel(x.RowRange(lo, hi)), f.alpha)
-	}
-	for i := range y.Rows {
-		simd.Axpy(errors.Row(i), 1, f.offset)
-		simd.Axpy(errors.Row(i), -1, y.Row(i))
-	}
-	return errors
+	return all
 }
 
 // difficulty weighs rows by the fit's error on them, so that landmarks gather
 // where the targets are hard to follow.
 func (f *quickFit) difficulty(x, y simd.Matrix) []float32 {
-	errors, weights := f.residuals(x, y), make([]float32, x.Rows)
+	errors, weights := f.errors(x, y), make([]float32, x.Rows)
 	for i := range weights {
 		weights[i] = simd.Dot(errors.Row(i), errors.Row(i))
 	}
