@@ -19,6 +19,8 @@ const (
 	pairLandmarks = 320
 	pairFields    = 32    // the most relevant, among which pairs are looked for
 	pairRows      = 32768 // the most that are looked at
+	pairOutputs   = 8     // beyond this the quick model is too weak to judge by, and a pair too costly
+	cellRows      = 24    // on average
 	pairEvidence  = 4     // in standard deviations of what chance gives
 )
 
@@ -30,11 +32,14 @@ type binned struct {
 
 // pairPlans returns a kernel for each of the pairs that explain most of the residuals.
 func (b *builder) pairPlans(relevance []float64, residuals simd.Matrix) (plans []plan) {
+	if residuals.Cols > pairOutputs {
+		return nil
+	}
 	rows := head(b.order, residuals.Rows)
 	var fields []binned
 	for _, f := range ranked(b.fieldRelevance(relevance)) {
 		if kind := b.Fields[f].Kind; len(fields) < pairFields && (kind == schemas.Number || kind == schemas.Category) {
-			fields = append(fields, b.bin(f, rows))
+			fields = append(fields, b.bin(f, rows, int(math.Sqrt(float64(len(rows))/cellRows))))
 		}
 	}
 	var pairs [][2]binned
@@ -43,31 +48,39 @@ func (b *builder) pairPlans(relevance []float64, residuals simd.Matrix) (plans [
 		for _, g := range fields[:i] {
 			pairs = append(pairs, [2]binned{g, f})
 		}
+		if b.Fields[f.field].Kind == schemas.Number { // with itself, for what is finer still
+			pairs = append(pairs, [2]binned{f, b.bin(f.field, rows, min(len(rows)/cellRows, 4*pairLandmarks))})
+		}
 	}
 	gains := make([]float64, len(pairs))
 	parallel.For(len(pairs), func(i int) { gains[i] = pairs[i][0].cross(pairs[i][1]).gain(residuals) })
 	for _, i := range head(ranked(gains), maxPairs) {
-		if gains[i] == 0 {
-			break
+		if gains[i] > 0 {
+			plans = append(plans, b.pairPlan(pairs[i][0].field, pairs[i][1].field))
 		}
-		f, g := pairs[i][0].field, pairs[i][1].field
-		columns := slices.Concat(b.columnsOf(f), b.columnsOf(g))
-		plans = append(plans, plan{b.Fields[f].Name + " × " + b.Fields[g].Name, columns, nil, func(x simd.Matrix) (*approx.Map, error) {
-			x = x.RowRange(0, min(x.Rows, landmarkPool))
-			return approx.Nystrom(rough(medianDistance(x, false)), spread(x, nil, pairLandmarks), x.Cols)
-		}})
 	}
 	return plans
 }
 
-// bin cuts a field at its quantiles, so that a grid's cells have some dozens of
-// rows. A category's hashes are cut like numbers. Missing values get the first bin.
-func (b *builder) bin(field int, rows []int) binned {
+func (b *builder) pairPlan(f, g int) plan {
+	name, columns, width := b.Fields[f].Name+" × "+b.Fields[g].Name, slices.Concat(b.columnsOf(f), b.columnsOf(g)), 1.0
+	if f == g {
+		name, columns, width = b.Fields[f].Name+" (fine)", b.columnsOf(f), 1.0/32
+	}
+	return plan{name, columns, nil, func(x simd.Matrix) (*approx.Map, error) {
+		x = x.RowRange(0, min(x.Rows, landmarkPool))
+		return approx.Nystrom(rough(width*medianDistance(x, false)), spread(x, nil, pairLandmarks), x.Cols)
+	}}
+}
+
+// bin cuts a field at its quantiles, into at most n bins. A category's
+// hashes are cut like numbers. Missing values get the first bin.
+func (b *builder) bin(field int, rows []int, n int) binned {
 	all := b.Rows.Slot(b.Layout.Slots[field])
 	sorted := present(slices.Clone(all))
 	slices.Sort(sorted)
 	var edges []float64
-	for i, n := 0, int(math.Sqrt(float64(len(rows))/24)); i < n && len(sorted) > 0; i++ {
+	for i := 0; i < n && len(sorted) > 0; i++ {
 		edges = append(edges, sorted[i*len(sorted)/n])
 	}
 	edges = slices.Compact(edges)
