@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import cluster
 import harness
@@ -125,9 +126,11 @@ def cores() -> None:
     config = write_config("reference", reference_config())
     # In turns, so that a machine whose speed varies treats both alike.
     turns = [[pipeline("fit", reference_file(ROWS), "-c", config, cores=n) for n in (1, 2)] for _ in range(7)]
-    runs = {n: median((turn[n - 1] for turn in turns), "seconds") for n in (1, 2)}
-    rows = [(n, ROWS / run.seconds, runs[1].seconds / run.seconds) for n, run in runs.items()]
-    table("Cores", ["cores", "rows per second", "speed-up"], rows)
+    rows = []
+    for name, pick in (("median", statistics.median), ("fastest", min)):
+        one, two = (pick([turn[i].seconds for turn in turns]) for i in (0, 1))
+        rows.append((name, ROWS / one, ROWS / two, one / two))
+    table("Rows per second", [f"of {len(turns)} runs", "one core", "two cores", "speed-up"], rows)
 
 
 def memory() -> None:
@@ -162,15 +165,17 @@ def idle() -> None:
     """With a kernel on each column, of which the penalty leaves few active."""
     kernels = [{"type": "gaussian", "columns": [f"x{j}"], "approx": "rff"} for j in range(workload.COLUMNS)]
 
-    def row(norm: object) -> tuple[object, ...]:
+    def row(listed: list[Any], norm: object) -> tuple[object, ...]:
         settings = {"lambda": 0.01, "half_life": "none", "norm": norm}
-        config = write_config("idle", {"data": {"label": "y"}, "kernels": kernels, "mkl": settings})
+        config = write_config("idle", {"data": {"label": "y"}, "kernels": listed, "mkl": settings})
         model = harness.scratch() / "idle.model"
         pipeline("fit", reference_file(1_000_000), "-c", config, "-o", model)
         active = sum(eta > 0 for eta in harness.inspect("--model", model)["eta"].values())
-        return active, 1e9 * steady(config, 1_000_000, ROWS)[1]
+        return len(listed), active, 1e9 * steady(config, ROWS, 4 * ROWS)[1]
 
-    table("Kernels at η = 0", [f"active kernels of {len(kernels)}", "CPU ns per row"], map(row, ["inf", 1]))
+    # The last job reads the same columns, through a kernel that costs next to nothing.
+    jobs = [(kernels, "inf"), (kernels, 1), ([kernels[0], {"type": "linear"}], 1)]
+    table("Kernels at η = 0", ["kernels", "active", "CPU ns per row"], (row(*job) for job in jobs))
 
 
 def scoring() -> None:

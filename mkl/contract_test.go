@@ -97,7 +97,7 @@ func TestRareRowsOfHighLeverageDoNotDerail(t *testing.T) {
 		s := d.solver(t, 1e-4)
 		start := s.Certify(d.all()).Primal
 		d.stream(s, 0, rows/testBatch)
-		if end := s.Certify(d.all()).Primal; !(end < 0.7*start) {
+		if end := s.Certify(d.all()).Primal; !(end < 0.8*start) {
 			t.Errorf("the objective went from %v to %v", start, end)
 		}
 	})

@@ -26,9 +26,10 @@ type tail struct {
 	top, trace float64 // its largest eigenvalue, and the sum of all
 }
 
-// ridge is the identity's multiple for steps of the given number of rows: a
-// sample's covariance exceeds the true one by about its trace over its size.
-func (t tail) ridge(rows int) float64 { return t.top + 2*t.trace/float64(rows) }
+// ridge is the identity's multiple for steps of the given number of rows. A sample's
+// covariance exceeds the true one by up to twice its trace over its size. Half of
+// that bound is enough for steps to converge, and the safeguard takes what is left.
+func (t tail) ridge(rows int) float64 { return t.top/2 + t.trace/float64(rows) }
 
 // grain is the fewest rows or columns of a product that are worth a core.
 const grain = 512

@@ -9,7 +9,7 @@ import (
 )
 
 func TestProximalStepOfTheSquaredGroupNorm(t *testing.T) {
-	identity := &Metric{tails: slices.Repeat([]tail{{top: 1}}, 4)}
+	identity := &Metric{tails: slices.Repeat([]tail{{top: 2}}, 4)}
 	s, err := NewSolver(Problem{Groups: []int{2, 2, 2, 2}, Outputs: 1, Loss: Loss{Type: Squared}}, identity, Settings{Lambda: 1, BatchRows: 1})
 	if err != nil {
 		t.Fatal(err)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -29,26 +28,12 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return monitored(cmd.Context(), cfg, func(ctx context.Context, m *monitor.Monitor, log *slog.Logger) error {
-				return stages.Run(ctx, cfg, untilEnd, m, log)
+			return web.Serve(cfg, cfg.Name, slog.Default(), func(m *monitor.Monitor, log *slog.Logger) error {
+				return stages.Run(cmd.Context(), cfg, untilEnd, m, log)
 			})
 		},
 	}
 	f.required(cmd)
 	cmd.Flags().BoolVar(&untilEnd, "until-end", false, "stop once a published model covers the input's end as of start-up")
 	return cmd
-}
-
-// monitored runs work beside the HTTP server, if the config asks for one.
-func monitored(ctx context.Context, cfg *config.Config, work func(context.Context, *monitor.Monitor, *slog.Logger) error) error {
-	m := monitor.New(cfg.Name)
-	log := slog.New(m.Watch(slog.Default().Handler()))
-	if cfg.HTTP.Listen != "" {
-		server, err := web.Start(cfg.HTTP, m, log)
-		if err != nil {
-			return err
-		}
-		defer server.Close()
-	}
-	return work(ctx, m, log)
 }

@@ -48,7 +48,7 @@ func Run(ctx context.Context, out io.Writer, keep bool) error {
 	fmt.Fprintf(out, "A broker on %s carries a stream of rides. The job learns demand with one kernel\n"+
 		"per column, and a consumer tests each model that it receives. The noise's RMSE is %g.\n", b.Addr(), noise)
 	if keep {
-		server, err := web.Start(config.HTTP{Listen: "127.0.0.1:0"}, m, log)
+		server, err := web.Start(&config.Config{HTTP: config.HTTP{Listen: "127.0.0.1:0"}}, m, log)
 		if err != nil {
 			return err
 		}

@@ -45,16 +45,10 @@ type job struct {
 // offset is committed only once its output is acknowledged, so a crash can repeat
 // rows but not lose them.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
-	m := monitor.New(cfg.Score.Group)
-	log = slog.New(m.Watch(log.Handler()))
-	if cfg.HTTP.Listen != "" {
-		server, err := web.Start(cfg.HTTP, m, log)
-		if err != nil {
-			return err
-		}
-		defer server.Close()
-		log.Info("serving", "url", "http://"+server.Addr())
-	}
+	return web.Serve(cfg, cfg.Score.Group, log, func(m *monitor.Monitor, log *slog.Logger) error { return run(ctx, cfg, m, log) })
+}
+
+func run(ctx context.Context, cfg *config.Config, m *monitor.Monitor, log *slog.Logger) error {
 	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
 		return unlessEnded(ctx, err)

@@ -57,12 +57,13 @@ func (r *refusal) write(w http.ResponseWriter) {
 type predictHandler struct {
 	monitor           *monitor.Monitor
 	token             string
+	spelling          table.Options
 	limits            limits
 	admitted, working chan struct{}
 }
 
-func newPredictHandler(m *monitor.Monitor, token string, l limits) *predictHandler {
-	return &predictHandler{m, token, l, make(chan struct{}, l.admitted), make(chan struct{}, l.working)}
+func newPredictHandler(m *monitor.Monitor, token string, spelling table.Options, l limits) *predictHandler {
+	return &predictHandler{m, token, spelling, l, make(chan struct{}, l.admitted), make(chan struct{}, l.working)}
 }
 
 func (h *predictHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -111,7 +112,7 @@ func (h *predictHandler) answer(r *http.Request) (mediaType string, answer []byt
 	if p == nil {
 		return "", nil, refuse(http.StatusServiceUnavailable, noModel)
 	}
-	req, refused := h.limits.decode(r.Header, body, p.Options(table.Options{}))
+	req, refused := h.limits.decode(r.Header, body, p.Options(h.spelling))
 	if refused != nil {
 		return "", nil, refused
 	}

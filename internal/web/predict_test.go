@@ -23,6 +23,7 @@ import (
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/predictor"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
 )
 
 // line is version 7 of f(x) = 2x.
@@ -157,7 +158,7 @@ func TestPredictUnderLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := defaultLimits
 		l.admitted, l.working = 1, 1
-		h := newPredictHandler(m, "", l)
+		h := newPredictHandler(m, "", table.Options{}, l)
 		post := func() reply {
 			w := httptest.NewRecorder()
 			h.ServeHTTP(w, httptest.NewRequest("POST", "/predict", strings.NewReader(`{"x": 1}`)))
@@ -172,4 +173,23 @@ func TestPredictUnderLoad(t *testing.T) {
 		<-h.working
 		post().expect(t, 200, `"prediction":2`)
 	})
+}
+
+func TestPredictReadsDatesInTheConfiguredOrder(t *testing.T) {
+	b, u := assembletest.Line{Version: 1, Slope: 1}.Parts()
+	b.Fields[0].Kind, b.Inputs[0].Scale = schemas.Time, 1.0/(24*60*60)
+	p, err := predictor.Open(assembletest.Encode(t, b, u))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := monitor.New("job")
+	m.SetLive(p)
+	for order, days := range map[string]string{"dmy": `"prediction":31,`, "mdy": `"prediction":1,`} {
+		s, err := Start(&config.Config{Data: config.Data{DateOrder: order}, HTTP: config.HTTP{Listen: "127.0.0.1:0", Predict: true}}, m, quiet)
+		if err != nil {
+			t.Fatal(err)
+		}
+		call(t, "POST", "http://"+s.Addr()+"/predict", `{"x": "01/02/1970"}`).expect(t, 200, days)
+		s.Close()
+	}
 }

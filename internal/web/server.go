@@ -32,17 +32,33 @@ type Server struct {
 	done chan struct{}
 }
 
-// Start binds cfg.Listen, whose port may be 0, and serves until Close.
-func Start(cfg config.HTTP, m *monitor.Monitor, log *slog.Logger) (*Server, error) {
+// Serve calls work with a monitor and a log that it watches. Meanwhile it serves
+// them over HTTP, if the config asks for that.
+func Serve(cfg *config.Config, name string, log *slog.Logger, work func(*monitor.Monitor, *slog.Logger) error) error {
+	m := monitor.New(name)
+	log = slog.New(m.Watch(log.Handler()))
+	if cfg.HTTP.Listen != "" {
+		server, err := Start(cfg, m, log)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		log.Info("serving", "url", "http://"+server.Addr())
+	}
+	return work(m, log)
+}
+
+// Start binds http.listen, whose port may be 0, and serves until Close.
+func Start(cfg *config.Config, m *monitor.Monitor, log *slog.Logger) (*Server, error) {
 	return start(cfg, m, log, defaultLimits)
 }
 
-func start(cfg config.HTTP, m *monitor.Monitor, log *slog.Logger, l limits) (*Server, error) {
+func start(cfg *config.Config, m *monitor.Monitor, log *slog.Logger, l limits) (*Server, error) {
 	handler, err := routes(cfg, m, l)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", cfg.Listen)
+	listener, err := net.Listen("tcp", cfg.HTTP.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("http.listen: %w", err)
 	}
@@ -76,11 +92,11 @@ func (s *Server) Close() {
 	<-s.done
 }
 
-func routes(cfg config.HTTP, m *monitor.Monitor, l limits) (http.Handler, error) {
+func routes(cfg *config.Config, m *monitor.Monitor, l limits) (http.Handler, error) {
 	mux, registry := http.NewServeMux(), newRegistry(m)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /healthz", probe(func() string { return m.Status().Problem }))
-	mux.Handle("GET /readyz", probe(func() string { return unready(m, cfg.Predict) }))
+	mux.Handle("GET /readyz", probe(func() string { return unready(m, cfg.HTTP.Predict) }))
 	mux.Handle("GET /status.json", statusHandler(m))
 	mux.Handle("GET /{$}", pageFile("index.html", "text/html"))
 	mux.Handle("GET /style.css", pageFile("style.css", "text/css"))
@@ -88,12 +104,12 @@ func routes(cfg config.HTTP, m *monitor.Monitor, l limits) (http.Handler, error)
 	for _, script := range []string{"main.js", "chart.js", "format.js"} {
 		mux.Handle("GET /"+script, pageFile(script, "text/javascript"))
 	}
-	if cfg.Predict {
-		token, err := cfg.Token()
+	if cfg.HTTP.Predict {
+		token, err := cfg.HTTP.Token()
 		if err != nil {
 			return nil, err
 		}
-		mux.Handle("POST /predict", instrument(registry, newPredictHandler(m, token, l)))
+		mux.Handle("POST /predict", instrument(registry, newPredictHandler(m, token, cfg.Spelling(), l)))
 	} else {
 		mux.HandleFunc("/predict", func(w http.ResponseWriter, _ *http.Request) {
 			refuse(http.StatusNotFound, "predictions are off: set http.predict to true").write(w)

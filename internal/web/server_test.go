@@ -25,7 +25,7 @@ var quiet = slog.New(slog.DiscardHandler)
 func serve(t *testing.T, cfg config.HTTP, m *monitor.Monitor, l limits) (url string) {
 	t.Helper()
 	cfg.Listen = "127.0.0.1:0"
-	s, err := start(cfg, m, quiet, l)
+	s, err := start(&config.Config{HTTP: cfg}, m, quiet, l)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +74,7 @@ func TestProbes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := monitor.New("job")
 		get := func(predicts bool, path string) reply {
-			h, err := routes(config.HTTP{Predict: predicts}, m, defaultLimits)
+			h, err := routes(&config.Config{HTTP: config.HTTP{Predict: predicts}}, m, defaultLimits)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -144,7 +144,7 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 		"http.listen":     {Listen: taken},
 		"http.token_file": {Listen: "127.0.0.1:0", Predict: true, TokenFile: filepath.Join(t.TempDir(), "absent")},
 	} {
-		if _, err := Start(cfg, m, quiet); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Start(&config.Config{HTTP: cfg}, m, quiet); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages/internal/design"
 )
 
@@ -26,6 +29,7 @@ func TestAutoFindsFewUsefulColumnsAmongMany(t *testing.T) {
 }
 
 func TestAutoFollowsAHeavyTail(t *testing.T) {
+	t.Parallel()
 	b := generate(4000, 2, 1, func(_ int, x []float64, noise float64) float64 {
 		x[0] = math.Exp(1.2 * x[0])
 		return x[0] + 0.1*noise
@@ -33,6 +37,40 @@ func TestAutoFollowsAHeavyTail(t *testing.T) {
 	l := newLearner("data: {warmup: 4000}\nmkl: {lambda: 1e-5, half_life: none}").fed(b)
 	within(t, "RMSE", l.rmse(b), 0, 0.2)
 	within(t, "η of the tails", l.etaOf("tails"), 0.02, 1)
+}
+
+// wantLearned fits the first three quarters of the rows as the warm-up.
+func wantLearned(t *testing.T, b *table.Batch, rmse float64, kernel string) {
+	t.Helper()
+	n := b.Rows * 3 / 4
+	l := newLearner(fmt.Sprintf("data: {warmup: %d}\nmkl: {lambda: 1e-5, half_life: none}", n)).fed(b.Slice(0, n))
+	within(t, "RMSE", l.rmse(b.Slice(n, b.Rows)), 0, rmse)
+	within(t, "η of "+kernel, l.etaOf(kernel), 0.05, 1)
+}
+
+func TestAutoFindsAProductWithoutMainEffects(t *testing.T) {
+	t.Parallel()
+	wantLearned(t, generate(2000, 300, 1, func(_ int, x []float64, noise float64) float64 {
+		return x[100]*x[200] + 0.1*noise
+	}), 0.3, "x200")
+}
+
+func TestAutoAddsUpManyWeakColumns(t *testing.T) {
+	t.Parallel()
+	wantLearned(t, generate(2000, 500, 1, func(_ int, x []float64, noise float64) float64 {
+		return floats.Sum(x)/math.Sqrt(500) + 0.1*noise
+	}), 0.3, "all: fitted")
+}
+
+func TestAutoFindsDetailInPairsAndSingleColumns(t *testing.T) {
+	t.Parallel()
+	effect := func(cell float64) float64 { return rand.New(rand.NewPCG(math.Float64bits(cell), 0)).NormFloat64() }
+	level := func(x, levels float64) float64 { return math.Floor(levels * (1 + math.Erf(x/math.Sqrt2)) / 2) }
+	b := generate(6000, 6, 1, func(_ int, x []float64, noise float64) float64 {
+		x[0], x[1], x[2] = level(x[0], 12), level(x[1], 12), level(x[2], 150)
+		return effect(1000+12*x[0]+x[1]) + effect(x[2]) + 0.1*noise
+	})
+	wantLearned(t, b, 0.2, "x2 (fine)")
 }
 
 func (l *Learner) etaOf(part string) (eta float64) {
