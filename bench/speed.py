@@ -1,6 +1,7 @@
 """Speed and memory on the reference workload, beside scikit-learn and Vowpal Wabbit."""
 
 import functools
+import itertools
 import re
 import statistics
 import subprocess
@@ -124,13 +125,16 @@ def reference() -> None:
 def cores() -> None:
     """On one core and on two, from a file."""
     config = write_config("reference", reference_config())
-    # In turns, so that a machine whose speed varies treats both alike.
-    turns = [[pipeline("fit", reference_file(ROWS), "-c", config, cores=n) for n in (1, 2)] for _ in range(7)]
-    rows = []
-    for name, pick in (("median", statistics.median), ("fastest", min)):
-        one, two = (pick([turn[i].seconds for turn in turns]) for i in (0, 1))
-        rows.append((name, ROWS / one, ROWS / two, one / two))
-    table("Rows per second", [f"of {len(turns)} runs", "one core", "two cores", "speed-up"], rows)
+
+    def rows(n: int, repeats: int) -> Iterator[tuple[object, ...]]:
+        # In turns, so that a machine whose speed varies treats both alike.
+        turns = [[pipeline("fit", reference_file(n), "-c", config, cores=c) for c in (1, 2)] for _ in range(repeats)]
+        for name, pick in (("median", statistics.median), ("fastest", min)):
+            one, two = (pick([turn[i].seconds for turn in turns]) for i in (0, 1))
+            yield n, f"{name} of {repeats}", n / one, n / two, one / two
+
+    header = ["rows", "run", "one core", "two cores", "speed-up"]
+    table("Rows per second", header, itertools.chain(rows(ROWS, 7), rows(4 * ROWS, 3)))
 
 
 def memory() -> None:
@@ -149,9 +153,9 @@ def steady(config: Path, short: int, long: int) -> tuple[float, float]:
 
 def features() -> None:
     """As the number of features grows."""
-    costs = {
-        8 * m: 1e9 * steady(write_config("wide", reference_config(m)), 1_000_000, ROWS)[1] for m in (256, 1024, 2560)
-    }
+    configs = {8 * m: write_config(f"wide-{m}", reference_config(m)) for m in (256, 1024, 2560)}
+    # A wide basis takes long to build, so it takes many rows to drown that time's noise.
+    costs = {d: 1e9 * steady(config, 1_000_000, 4 * ROWS)[1] for d, config in configs.items()}
     table("Features", ["features", "CPU ns per row", "per feature"], [(d, ns, ns / d) for d, ns in costs.items()])
 
 
