@@ -178,7 +178,7 @@ def idle() -> None:
         return len(listed), active, 1e9 * steady(config, ROWS, 4 * ROWS)[1]
 
     # The last job reads the same columns, through a kernel that costs next to nothing.
-    jobs = [(kernels, "inf"), (kernels, 1), ([kernels[0], {"type": "linear"}], 1)]
+    jobs: list[tuple[list[Any], object]] = [(kernels, "inf"), (kernels, 1), ([kernels[0], {"type": "linear"}], 1)]
     table("Kernels at η = 0", ["kernels", "active", "CPU ns per row"], (row(*job) for job in jobs))
 
 
