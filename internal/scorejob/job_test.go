@@ -9,13 +9,13 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/etastream/etastream/internal/assemble/assembletest"
 	"github.com/etastream/etastream/internal/broker/brokertest"
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/scorejob"
 	"github.com/etastream/etastream/internal/table"
@@ -128,22 +128,11 @@ func (r *scoreRig) versions() (byRow map[int][]int) {
 // scoreProcess is a running scorer.
 type scoreProcess struct {
 	stop func()
-	mu   sync.Mutex
-	log  strings.Builder
-}
-
-func (p *scoreProcess) Write(line []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.log.Write(line)
+	log  jobtest.Log
 }
 
 func (p *scoreProcess) logged(text string) func() bool {
-	return func() bool {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		return strings.Contains(p.log.String(), text)
-	}
+	return func() bool { return p.log.Has(text) }
 }
 
 func (r *scoreRig) start() *scoreProcess {
@@ -151,7 +140,7 @@ func (r *scoreRig) start() *scoreProcess {
 	p, done := &scoreProcess{}, make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := scorejob.Run(ctx, r.cfg, slog.New(slog.NewTextHandler(p, nil))); err != nil {
+		if err := scorejob.Run(ctx, r.cfg, p.log.Logger()); err != nil {
 			r.Errorf("score: %v", err)
 		}
 	}()

@@ -36,9 +36,8 @@ func Auto(s Sample) (*schemas.Basis, error) {
 	var plans []plan
 	if len(b.Inputs) > 0 {
 		top := func(n int) []int { return slices.Sorted(slices.Values(head(ranked(relevance), n))) }
-		plans = slices.Concat(
-			b.plainPlans(top(maxInputs)), b.fittedPlans(top(maxFitted)),
-			b.learnedPlans(top(maxInputs), relevance), b.singlePlans(relevance))
+		joint := top(maxInputs)
+		plans = slices.Concat(b.plainPlans(joint), b.fittedPlans(top(maxFitted)), b.learnedPlans(joint, relevance), b.singlePlans(relevance))
 	}
 	if err := b.addDense(plans, normalizeRows); err != nil {
 		return nil, err

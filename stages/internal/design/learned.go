@@ -63,15 +63,13 @@ func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 	parallel.Do(func() { own = landmarks(scaled, scaledFit) }, func() { shared = landmarks(mixed, mixedFit) })
 	first := func(n int) []float32 { return head(shared, n*len(mixed.projection)/len(mixed.columns)) }
 	quadratic := approx.Kernel{Type: approx.Polynomial, Degree: 2} // follows interactions out to where rows are rare
-	rows = head(b.order, pairRows)
-	pairs := b.pairPlans(relevance, mixedFit.errors(view(b.x, rows, mixed.columns, mixed.projection), view(b.Targets, rows, nil, nil)))
 	return append([]plan{
 		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), own)},
 		{"mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(rough(mixedFit.bandwidth), shared)},
 		{"smooth mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(0.3*mixedFit.bandwidth), shared)},
 		{"wide mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(mixedFit.bandwidth), first(plainLandmarks))},
 		{"quadratic mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(quadratic, first(plainLandmarks/2))},
-	}, pairs...)
+	}, b.pairPlans(relevance, mixed, mixedFit)...)
 }
 
 // refine improves a space for a few rounds, and returns the one whose quick

@@ -30,12 +30,14 @@ type binned struct {
 	of          []int
 }
 
-// pairPlans returns a kernel for each of the pairs that explain most of the residuals.
-func (b *builder) pairPlans(relevance []float64, residuals simd.Matrix) (plans []plan) {
-	if residuals.Cols > pairOutputs {
+// pairPlans returns a kernel for each of the pairs that explain most of the
+// residuals of a fit in the given space.
+func (b *builder) pairPlans(relevance []float64, s space, fit *quickFit) (plans []plan) {
+	if b.Targets.Cols > pairOutputs {
 		return nil
 	}
-	rows := head(b.order, residuals.Rows)
+	rows := head(b.order, pairRows)
+	residuals := fit.errors(view(b.x, rows, s.columns, s.projection), view(b.Targets, rows, nil, nil))
 	var fields []binned
 	for _, f := range ranked(b.fieldRelevance(relevance)) {
 		if kind := b.Fields[f].Kind; len(fields) < pairFields && (kind == schemas.Number || kind == schemas.Category) {

@@ -24,12 +24,13 @@ func trainingRows(n int) int { return n * 4 / 5 }
 // overwrites the features.
 func fitRidge(features, y, penalty simd.Matrix, ridges []float64) linearFit {
 	n, m := trainingRows(y.Rows), features.Cols
-	train, mean, level := features.RowRange(0, n), subtractMean(features), columnMeans(y)
+	train, centred := features.RowRange(0, n), view(y, sequence(y.Rows), nil, nil)
+	mean, level := subtractMean(features), subtractMean(centred)
 	gram, moments := simd.New(m, m), simd.New(y.Cols, m)
 	parallel.Ranges(m, 64, func(lo, hi int) { // only the upper triangle is read
 		simd.AddTMul(gram.RowRange(lo, hi).ColRange(lo, m), train.ColRange(lo, hi), train.ColRange(lo, m))
 	})
-	simd.AddTMul(moments, linearFit{simd.New(y.Cols, m), level, 0}.residuals(train, y.RowRange(0, n)), train)
+	simd.AddTMul(moments, centred.RowRange(0, n), train)
 
 	fits := make([]linearFit, len(ridges))
 	parallel.For(len(ridges), func(i int) {
@@ -61,17 +62,12 @@ func (f linearFit) residuals(features, y simd.Matrix) simd.Matrix {
 	return r
 }
 
-func columnMeans(m simd.Matrix) []float32 {
+// subtractMean centres the columns, and returns their means.
+func subtractMean(m simd.Matrix) []float32 {
 	mean := make([]float32, m.Cols)
 	for i := range m.Rows {
 		simd.Axpy(mean, 1/float32(m.Rows), m.Row(i))
 	}
-	return mean
-}
-
-// subtractMean centres the columns, and returns their means.
-func subtractMean(m simd.Matrix) []float32 {
-	mean := columnMeans(m)
 	for i := range m.Rows {
 		simd.Axpy(m.Row(i), -1, mean)
 	}
