@@ -72,8 +72,9 @@ func (b *builder) together() []float64 {
 	for i, v := range x.Data {
 		squares.Data[i] = v * v
 	}
+	weighted := simd.New(x.Rows, p)
 	// Σ_i weight(i)·m_ic·m_id, for all c and d.
-	weighted, moments := simd.New(x.Rows, p), func(m, weighted simd.Matrix, weight func(i int) float32) simd.Matrix {
+	moments := func(m simd.Matrix, weight func(i int) float32) simd.Matrix {
 		weighted.Clear()
 		for i := range m.Rows {
 			simd.Axpy(weighted.Row(i), weight(i), m.Row(i))
@@ -84,12 +85,12 @@ func (b *builder) together() []float64 {
 	}
 	explained := make([]float64, p*p)
 	for j := range k {
-		for i, v := range moments(x, weighted, func(i int) float32 { return y.Row(i)[j] }).Data {
+		for i, v := range moments(x, func(i int) float32 { return y.Row(i)[j] }).Data {
 			explained[i] += float64(v) * float64(v)
 		}
 	}
-	chance := moments(squares, weighted, func(i int) float32 { return simd.Dot(y.Row(i), y.Row(i)) })
-	energy := moments(squares, weighted, func(int) float32 { return float32(x.Rows) })
+	chance := moments(squares, func(i int) float32 { return simd.Dot(y.Row(i), y.Row(i)) })
+	energy := moments(squares, func(int) float32 { return float32(x.Rows) })
 	limit := 4 * math.Log(float64(p)) // about the largest of p² draws of χ²
 	for i, e := range explained {
 		if excess := e - limit*float64(chance.Data[i]); excess > 0 && i/p != i%p {

@@ -22,7 +22,10 @@ const (
 func (b *builder) addTails(relevance []float64) error {
 	var columns []int
 	for _, c := range ranked(relevance) {
-		if in, ok := b.tail(b.Inputs[c]); ok && len(columns) < maxTails {
+		if len(columns) == maxTails {
+			break
+		}
+		if in, ok := b.tail(b.Inputs[c]); ok {
 			columns, b.Inputs = append(columns, len(b.Inputs)), append(b.Inputs, in)
 		}
 	}
