@@ -1,91 +1,206 @@
 package stages_test
 
 import (
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/fxamacker/cbor/v2"
 
 	"github.com/etastream/etastream/internal/broker"
 	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/stages"
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/store"
 )
 
 // storedTopics is what a job had stored when it stopped.
 type storedTopics struct {
 	Input, State, Models []kafka.Record
+	Second               []kafka.Record `json:",omitempty"` // the input's partition 1
 }
 
-// fixtures are jobs stopped during the warm-up and after it.
-var fixtures = map[string]struct {
-	rows     int
+// fixture is a job that a released binary ran and stopped.
+type fixture struct {
+	rows     int  // that its live model covers
+	unread   int  // more rows on its input
+	trial    bool // a new basis is on trial
 	settings []string
-}{
-	"warmup":  {100, nil},
-	"trained": {1400, []string{"mkl.lambda: auto"}}, // with a window segment and waiting rows
+	// event draws a JSON message and its label. Without it the rows are the usual ones.
+	event func(random *rand.Rand) (event map[string]any, label any)
 }
 
-// The topics that each released format version wrote must open in every release.
-// With ETASTREAM_TEST_UPDATE set, missing fixtures are written; none ever changes.
-func TestStoredTopicsOfFormat1(t *testing.T) {
-	for name, fixture := range fixtures {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			settings := append(fixture.settings, "name: fixture", "kafka.input: fixture.input", "publish.every: 1m")
-			path := filepath.Join("testdata", "format1", name+".json.gz")
-			if _, err := os.Stat(path); err != nil && os.Getenv("ETASTREAM_TEST_UPDATE") != "" {
-				writeFixture(privateJob(t, settings), path, fixture.rows)
-			}
-			j := privateJob(t, settings)
-			stored, k := readFixture(j, path), &j.Config.Kafka
-			j.CreateCompactable(k.State, k.Models)
-			for topic, records := range map[string][]kafka.Record{k.Input: stored.Input, k.State: stored.State, k.Models: stored.Models} {
-				j.Produce(topic, 0, records...)
-			}
-			before := j.WantRows(fixture.rows)
+const autoKernels, autoLambda, jsonInput = "kernels: auto", "mkl.lambda: auto", "kafka.format: json"
 
-			j.SendRows(0, usualRows(2, 2000), 500)
-			runToEnd(j)
-			if after := j.WantRows(fixture.rows + 2000); after.Lineage != before.Lineage || after.Version <= before.Version {
-				t.Errorf("version %d of %s follows %d of %s", after.Version, after.Lineage, before.Version, before.Lineage)
-			}
-			j.WantFit(j.Follow(), usualRows(3, 200))
-			_, err := stages.Rollback(t.Context(), j.Config, before.Version, true, new(jobtest.Log).Logger())
-			j.Must(err)
-			j.WantRows(fixture.rows)
-		})
+var fixtures = map[string]fixture{
+	"warmup":  {rows: 100},
+	"trained": {rows: 1400, trial: true, settings: []string{autoLambda}}, // with a window segment and waiting rows
+	// Few distinct rows keep the automatic bases, and so these files, small.
+	"trial":        {rows: 900, trial: true, settings: []string{jsonInput, autoKernels, autoLambda}, event: gridEvent},
+	"binary":       {rows: 1400, trial: true, settings: []string{jsonInput, "data.class_weights: balanced", "data.weight: w"}, event: binaryEvent},
+	"words":        {rows: 150, settings: []string{jsonInput, autoKernels, "data.warmup: 60", "mkl.half_life: none"}, event: wordsEvent},
+	"words-warmup": {rows: 40, settings: []string{jsonInput, autoKernels, "mkl.half_life: none"}, event: wordsEvent},
+	// Two workers, killed in a round, with the helper's contribution waiting.
+	"workers": {rows: 4000, unread: 100, settings: []string{autoLambda, "mkl.half_life: 500"}},
+}
+
+func gridEvent(random *rand.Rand) (map[string]any, any) {
+	a, b := float64(random.IntN(5)-2), float64(random.IntN(4)-2)
+	return map[string]any{"a": a, "b": b}, jobtest.Usual(a, b) + jobtest.Noise*random.NormFloat64()
+}
+
+func binaryEvent(random *rand.Rand) (map[string]any, any) {
+	a, b := random.NormFloat64(), random.NormFloat64()
+	return map[string]any{"a": a, "b": b, "w": 1 + random.IntN(3)}, fmt.Sprint(jobtest.Usual(a, b) > 0.5)
+}
+
+func wordsEvent(random *rand.Rand) (map[string]any, any) {
+	mood := []string{"awful", "fair", "great"}[random.IntN(3)]
+	return map[string]any{
+		"note": fmt.Sprintf("it was %s said %c%c", mood, 'a'+random.IntN(26), 'a'+random.IntN(26)),
+		"shop": fmt.Sprint("s", random.IntN(80)), "when": fmt.Sprintf("2024-05-01 %02d:00:00", 6*random.IntN(4)),
+		"size": []int{random.IntN(2), 1},
+	}, mood
+}
+
+// send appends n of the fixture's rows to a partition.
+func (f fixture) send(j *jobtest.Job, partition int, seed uint64, n int) {
+	if f.event == nil {
+		j.SendRows(partition, usualRows(seed, n), 500)
+		return
+	}
+	random := rand.New(rand.NewPCG(seed, 0))
+	var lines []byte
+	for range n {
+		event, label := f.event(random)
+		event["y"] = label
+		line, err := json.Marshal(event)
+		j.Must(err)
+		lines = append(append(lines, line...), '\n')
+	}
+	j.Send(partition, lines)
+}
+
+// wantFit checks that a consumer of the live model gets nine in ten new rows right.
+func (f fixture) wantFit(j *jobtest.Job) {
+	if f.event == nil {
+		j.WantFit(j.Follow(), usualRows(3, 200))
+		return
+	}
+	m, err := j.Follow().Wait(j.Context())
+	j.Must(err)
+	random, right := rand.New(rand.NewPCG(3, 0)), 0
+	for range 200 {
+		event, label := f.event(random)
+		p, err := m.Predict(event)
+		j.Must(err)
+		if y, numeric := label.(float64); numeric && math.Abs(p.Scores[0]-y) < 3*jobtest.Noise || label == p.Class {
+			right++
+		}
+	}
+	if right < 180 {
+		j.Errorf("%d of 200 rows are predicted well", right)
 	}
 }
 
-// privateJob has a broker of its own, since stored state names its topics.
-func privateJob(t *testing.T, settings []string) *jobtest.Job {
+// job has a broker of its own, since stored state names its topics.
+func (f fixture) job(t *testing.T) *jobtest.Job {
 	b, err := broker.Start(broker.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(b.Close)
-	return jobtest.New(t, b.Addr(), 1, settings...)
+	settings := append([]string{"name: fixture", "kafka.input: fixture.input", "publish.every: 1m"}, f.settings...)
+	return jobtest.New(t, b.Addr(), 1+min(f.unread, 1), settings...)
 }
 
-func writeFixture(j *jobtest.Job, path string, rows int) {
-	j.SendRows(0, usualRows(1, rows), rows)
-	runToEnd(j)
-	j.Must(os.MkdirAll(filepath.Dir(path), 0o755))
-	file, err := os.Create(path)
-	j.Must(err)
-	k, packed := &j.Config.Kafka, gzip.NewWriter(file)
-	j.Must(errors.Join(json.NewEncoder(packed).Encode(storedTopics{j.Read(k.Input), j.Read(k.State), j.Read(k.Models)}), packed.Close(), file.Close()))
+func fixturePath(name string) string { return filepath.Join("testdata", "format1", name+".json.gz") }
+
+// eachFixture runs a test on each fixture's job, with its topics as they were stored.
+func eachFixture(t *testing.T, test func(*jobtest.Job, fixture)) {
+	for name, f := range fixtures {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := f.job(t)
+			file, err := os.Open(fixturePath(name))
+			j.Must(err)
+			defer file.Close()
+			unpacked, err := gzip.NewReader(file)
+			j.Must(err)
+			stored, k := storedTopics{}, &j.Config.Kafka
+			j.Must(json.NewDecoder(unpacked).Decode(&stored))
+			j.CreateCompactable(k.State, k.Models)
+			for topic, records := range map[string][]kafka.Record{k.Input: stored.Input, k.State: stored.State, k.Models: stored.Models} {
+				j.Produce(topic, 0, records...)
+			}
+			if stored.Second != nil {
+				j.Produce(k.Input, 1, stored.Second...)
+			}
+			test(j, f)
+		})
+	}
 }
 
-func readFixture(j *jobtest.Job, path string) (stored storedTopics) {
-	file, err := os.Open(path)
+// The topics that each released format version wrote must open in every release.
+func TestStoredTopicsOfFormat1(t *testing.T) {
+	eachFixture(t, func(j *jobtest.Job, f fixture) {
+		before := j.WantRows(f.rows)
+		f.send(j, 0, 2, 2000)
+		runToEnd(j)
+		if after := j.WantRows(f.rows + f.unread + 2000); after.Lineage != before.Lineage || after.Version <= before.Version {
+			j.Errorf("version %d of %s follows %d of %s", after.Version, after.Lineage, before.Version, before.Lineage)
+		}
+		f.wantFit(j)
+		_, err := stages.Rollback(j.Context(), j.Config, before.Version, true, new(jobtest.Log).Logger())
+		j.Must(err)
+		j.WantRows(f.rows)
+	})
+}
+
+// A learner that is loaded and saved again must give the parts that it came from.
+func TestLoadingFormat1DropsNothing(t *testing.T) {
+	eachFixture(t, func(j *jobtest.Job, f fixture) {
+		state, err := store.OpenState(j.Context(), j.Client, j.Config.Kafka.State)
+		j.Must(err)
+		j.Must(state.Load(j.Context(), func(m *store.Manifest, read func(string) ([]byte, error)) error {
+			l, err := learn.Load(j.Config, new(jobtest.Log).Logger(), learn.Source{Root: m.Checkpoint.Root, Read: read})
+			j.Must(err)
+			saved, err := l.Save(func(string) bool { return false })
+			j.Must(err)
+			bases := 0
+			for name := range m.Checkpoint.Parts { // a name is a hash of the content
+				if saved.Fresh[name] == nil && name != m.Checkpoint.Root {
+					j.Errorf("part %s does not come out as it went in", name)
+				}
+				bases += strings.Count(name, "basis")
+			}
+			if (bases == 2) != f.trial || (m.Epoch != "") != (f.unread > 0) {
+				j.Errorf("the fixture is not what it stands for: it has %d bases and the epoch %q", bases, m.Epoch)
+			}
+			root, err := read(m.Checkpoint.Root)
+			if got, want := canonical(j, saved.Fresh[saved.Root]), canonical(j, root); !bytes.Equal(got, want) {
+				j.Errorf("the root went in with %d bytes, and comes out changed, with %d", len(want), len(got))
+			}
+			return err
+		}))
+	})
+}
+
+// canonical sorts the keys of CBOR maps.
+func canonical(j *jobtest.Job, data []byte) []byte {
+	var value any
+	j.Must(cbor.Unmarshal(data, &value))
+	mode, err := cbor.CoreDetEncOptions().EncMode()
 	j.Must(err)
-	defer file.Close()
-	unpacked, err := gzip.NewReader(file)
+	data, err = mode.Marshal(value)
 	j.Must(err)
-	j.Must(json.NewDecoder(unpacked).Decode(&stored))
-	return stored
+	return data
 }
