@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/etastream/etastream/internal/parallel"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Block is a map together with the part of an input row that it reads.

@@ -3,7 +3,7 @@ package approx
 import (
 	"slices"
 
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Evaluator computes a bank's raw features. It owns scratch memory, so each

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Map is an explicit feature map, φ(x) = Scale·Whiteningᵀ(ψ(x) − Mean).

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/etastream/etastream/internal/parallel"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // whitener applies a map's Scale·Whitening. Nyström's is a triangle with its rows

@@ -116,7 +116,7 @@ def reference() -> None:
     table("Reference workload", header, [(name, speed, speed / peer, error) for name, speed, error in rows])
     # Per row: distances to 256 landmarks, 512 projections, two scores and one gradient.
     flops = 3 * 16 * 256 + 2 * 16 * 512 + 2 * 3 * 2048
-    peak = go_benchmark("./internal/simd", "PeakFMA", "GFLOP/s")
+    peak = go_benchmark("./internal/num/simd", "PeakFMA", "GFLOP/s")
     print(
         f"\nLinear algebra: {flops * ours / 1e9:.0f} GFLOP/s, {flops * ours / 1e9 / peak:.0%} of the peak of {peak:.0f}"
     )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/internal/jobtest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 )
 
 func TestAWrongAddressGivesItsCause(t *testing.T) {

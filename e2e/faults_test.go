@@ -14,8 +14,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 )
 
 func (p *process) signal(t testing.TB, s syscall.Signal) {

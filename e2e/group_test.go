@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/internal/jobtest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 )
 
 const partitions = 8

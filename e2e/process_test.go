@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etastream/etastream/internal/jobtest"
-	"github.com/etastream/etastream/internal/testenv"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
 var binary string

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/etastream/etastream/internal/parallel"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Exact is the problem in the dual, on full kernel matrices, for one output.

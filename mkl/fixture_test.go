@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // dataset is a problem on explicit features.

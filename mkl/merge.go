@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Fork returns a solver for a worker that will see the given share of the rows

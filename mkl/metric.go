@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/etastream/etastream/internal/parallel"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Metric is a model of the features' covariance: a matrix of low rank, plus a

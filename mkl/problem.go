@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Problem is an objective, apart from its data and λ.

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/etastream/etastream/internal/parallel"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // ridge is the system M + Λ, ready for Woodbury's identity. The metric is

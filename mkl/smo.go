@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // smo maximises the SVM's dual, y·α − αᵀKα/2 with Σα = 0, a pair of rows at a

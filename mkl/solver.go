@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // point is weights v together with the penalty's gradient s there. It stands for

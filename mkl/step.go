@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/etastream/etastream/internal/parallel"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Step trains solvers on one batch, in one pass over its features. They must have

@@ -5,8 +5,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/etastream/etastream/internal/packed"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/packed"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // The stored forms are CBOR maps. They are part of the state topic's format, so a

@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // Under the trace norm the η-trick runs over the outputs, not the groups:

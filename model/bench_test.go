@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/approx"
-	"github.com/etastream/etastream/internal/assemble/assembletest"
-	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/internal/envelope"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/codec/envelope"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/testkit/assembletest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -58,7 +58,7 @@ func reference(b *testing.B) (*schemas.Basis, *schemas.Update) {
 
 func referenceModel(b *testing.B) *Model {
 	basis, u := reference(b)
-	p, err := predictor.Open(assembletest.Encode(b, basis, u))
+	p, err := predict.Open(assembletest.Encode(b, basis, u))
 	check(b, err)
 	return &Model{p}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/etastream/etastream/internal/assemble"
+	"github.com/etastream/etastream/internal/predict/live"
 )
 
 // FollowConfig says where a job publishes. The follower needs the rights to read
@@ -108,7 +108,7 @@ func (f *Follower) Close() {
 // repeats are harmless, and no offset need be trusted across a truncated log or a
 // topic that was made anew.
 func (f *Follower) run(ctx context.Context, t *topic) {
-	models := assemble.New()
+	models := live.New()
 	models.OnError = f.report
 	add := func(r *kgo.Record) {
 		if err := models.Add(string(r.Key), r.Value, headerOf(r)); err != nil {
@@ -136,7 +136,7 @@ func (f *Follower) run(ctx context.Context, t *topic) {
 	}
 }
 
-func (f *Follower) swap(models *assemble.Assembler) {
+func (f *Follower) swap(models *live.Assembler) {
 	p, old := models.Live(), f.Model()
 	if p == nil || old != nil && old.p == p {
 		return

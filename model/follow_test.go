@@ -17,9 +17,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/etastream/etastream/internal/assemble/assembletest"
-	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/internal/envelope"
+	"github.com/etastream/etastream/internal/codec/envelope"
+	"github.com/etastream/etastream/internal/testkit/assembletest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
 )
 
 const patience = time.Minute

@@ -10,13 +10,13 @@ import (
 	"os"
 	"slices"
 
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/schemas"
 )
 
 // Model is one version of a job's model.
 type Model struct {
-	p *predictor.Predictor
+	p *predict.Predictor
 }
 
 // Load reads a model file, as written by `pipeline fit -o` or `pipeline inspect -o`.
@@ -29,7 +29,7 @@ func Load(path string) (*Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	p, err := predictor.Open(file)
+	p, err := predict.Open(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/testenv"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
 func check(t testing.TB, err error) {

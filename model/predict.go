@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/etastream/etastream/internal/basis"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -128,11 +128,11 @@ func (m *Model) fill(dst []Prediction, scores []float64) {
 		p.Version, p.Class, p.Probabilities = u.Version, "", p.Probabilities[:0]
 		p.Scores = append(p.Scores[:0], scores[i*outputs:][:outputs]...)
 		if classes > 0 {
-			p.Class = u.Classes[predictor.Class(classes, p.Scores)]
+			p.Class = u.Classes[predict.Class(classes, p.Scores)]
 		}
-		if predictor.Probabilistic(u) {
+		if predict.Probabilistic(u) {
 			p.Probabilities = slices.Grow(p.Probabilities, classes)[:classes]
-			predictor.Probabilities(p.Probabilities, p.Scores)
+			predict.Probabilities(p.Probabilities, p.Scores)
 		}
 	}
 }

@@ -5,16 +5,16 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/etastream/etastream/internal/assemble"
-	"github.com/etastream/etastream/internal/assemble/assembletest"
-	"github.com/etastream/etastream/internal/envelope"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/codec/envelope"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/internal/testkit/assembletest"
 	"github.com/etastream/etastream/schemas"
 )
 
 // scoreRow gives a model that was accepted a value of each field's kind.
-func scoreRow(p *predictor.Predictor) []float64 {
+func scoreRow(p *predict.Predictor) []float64 {
 	layout := p.Basis.Layout
 	rows := layout.NewRows(1, 0)
 	for f, field := range layout.Fields {
@@ -28,7 +28,7 @@ func scoreRow(p *predictor.Predictor) []float64 {
 		_ = layout.Set(rows, 0, f, cell)
 	}
 	scores := p.Rows(rows)
-	predictor.Columns(p.Update, scores)
+	predict.Columns(p.Update, scores)
 	return scores
 }
 
@@ -58,7 +58,7 @@ func FuzzModel(f *testing.F) {
 			// Otherwise no changed basis would get past the check of its id.
 			file.Update = bytes.Replace(second, []byte(u.Basis), []byte(schemas.BasisID(first)), 1)
 		}
-		if p, err := predictor.Open(file); err == nil {
+		if p, err := predict.Open(file); err == nil {
 			scoreRow(p)
 		}
 	})
@@ -77,7 +77,7 @@ func FuzzMessages(f *testing.F) {
 	f.Add([]byte{0, 0, 1, 0, 3, 0, 1, 0, 8, 0, 9, 0, 7, 0}, "")
 	f.Add([]byte{5, 0, 4, 1, 4, 2, 4, 3, 4, 0, 15, 7, 12, 0}, "2")
 	f.Fuzz(func(t *testing.T, steps []byte, junk string) {
-		a := assemble.New()
+		a := live.New()
 		var served []*schemas.Update
 		for ; len(steps) >= 2; steps = steps[2:] {
 			m, fate := messages[int(steps[0])%len(messages)], int(steps[1])

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/approx"
-	"github.com/etastream/etastream/internal/assemble/assembletest"
+	"github.com/etastream/etastream/internal/testkit/assembletest"
 	"github.com/etastream/etastream/schemas"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/etastream/etastream/approx"
-	"github.com/etastream/etastream/internal/assemble/assembletest"
+	"github.com/etastream/etastream/internal/testkit/assembletest"
 	"github.com/etastream/etastream/schemas"
 )
 

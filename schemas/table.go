@@ -14,8 +14,8 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
-	"github.com/etastream/etastream/internal/arrowsafe"
-	"github.com/etastream/etastream/internal/envelope"
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
+	"github.com/etastream/etastream/internal/codec/envelope"
 )
 
 // Bases and updates are both an Arrow table with a JSON header in its metadata.

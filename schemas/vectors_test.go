@@ -12,8 +12,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
@@ -59,11 +59,11 @@ func parseLines[T any](t testing.TB, data []byte) (values []T) {
 	return values
 }
 
-func open(t testing.TB, data []byte) *predictor.Predictor {
+func open(t testing.TB, data []byte) *predict.Predictor {
 	t.Helper()
 	file, err := schemas.DecodeFile(data)
 	check(t, err)
-	p, err := predictor.Open(file)
+	p, err := predict.Open(file)
 	check(t, err)
 	return p
 }
@@ -74,13 +74,13 @@ type vector struct {
 	Output map[string]any  `json:"output"`
 }
 
-func predict(t testing.TB, p *predictor.Predictor, input []byte) map[string]any {
+func predictLines(t testing.TB, p *predict.Predictor, input []byte) map[string]any {
 	batches, err := table.DecodeJSON(input, p.Options(table.Options{}))
 	check(t, err)
 	scores, _, err := p.Batch(batches[0])
 	check(t, err)
 	output := map[string]any{}
-	for _, column := range predictor.Columns(p.Update, scores) {
+	for _, column := range predict.Columns(p.Update, scores) {
 		output[column.Name] = map[table.Kind]any{table.Number: column.At(0).Num, table.String: column.At(0).Str}[column.At(0).Kind]
 	}
 	return output
@@ -99,12 +99,12 @@ func TestVectors(t *testing.T) {
 			lines := fixture(t, name+".jsonl", func() []byte {
 				var vectors []vector
 				for _, input := range r.inputs(t, p.Basis.Fields) {
-					vectors = append(vectors, vector{input, predict(t, p, input)})
+					vectors = append(vectors, vector{input, predictLines(t, p, input)})
 				}
 				return jsonLines(t, vectors)
 			})
 			for _, v := range parseLines[vector](t, lines) {
-				if got := predict(t, p, v.Input); !maps.EqualFunc(got, v.Output, near) {
+				if got := predictLines(t, p, v.Input); !maps.EqualFunc(got, v.Output, near) {
 					t.Errorf("%.300s\n got %v\nwant %v", v.Input, got, v.Output)
 				}
 			}

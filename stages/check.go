@@ -9,7 +9,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
-	"github.com/etastream/etastream/internal/topics"
+	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/stages/internal/store"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/internal/report"
-	"github.com/etastream/etastream/internal/topics"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/store"
 )

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 	"github.com/etastream/etastream/stages"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/mkl"

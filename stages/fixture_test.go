@@ -14,9 +14,9 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/etastream/etastream/internal/broker"
-	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/broker"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 	"github.com/etastream/etastream/stages"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"

@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 )
 
 // TestWriteMissingFixtures has the released binary that ETASTREAM_TEST_RELEASE

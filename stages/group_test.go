@@ -4,9 +4,9 @@ import (
 	"math"
 	"testing"
 
-	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 )
 
 func TestABacklogOnKeyedPartitionsIsNoDrift(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/internal/report"
-	"github.com/etastream/etastream/stages/internal/design"
 	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/learn/design"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/files"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/stages"
@@ -41,13 +41,13 @@ func toGap(gap float64, exact bool) stages.FitOptions {
 	return stages.FitOptions{Goal: mkl.Goal{Gap: gap, Passes: 2000}, Exact: exact}
 }
 
-func (p posed) fit(t *testing.T, o stages.FitOptions) *predictor.Predictor {
+func (p posed) fit(t *testing.T, o stages.FitOptions) *predict.Predictor {
 	t.Helper()
 	file, err := stages.Fit(t.Context(), p.cfg, p.file, o, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
-	model, err := predictor.Open(file)
+	model, err := predict.Open(file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +57,7 @@ func (p posed) fit(t *testing.T, o stages.FitOptions) *predictor.Predictor {
 	return model
 }
 
-func (p posed) scores(t *testing.T, model *predictor.Predictor) (all []float64) {
+func (p posed) scores(t *testing.T, model *predict.Predictor) (all []float64) {
 	t.Helper()
 	err := p.file.Each(t.Context(), model.Options(table.Options{}), slog.New(slog.DiscardHandler), func(b *table.Batch) error {
 		scores, _, err := model.Batch(b)
@@ -102,7 +102,7 @@ func (o oracle) hasExactSolver() bool {
 		!slices.ContainsFunc(o.cfg.Kernels, func(k config.Kernel) bool { return k.Requires != nil })
 }
 
-func (o oracle) check(t *testing.T, model *predictor.Predictor) {
+func (o oracle) check(t *testing.T, model *predict.Predictor) {
 	u := model.Update
 	if math.Abs(*u.Objective/o.Objective-1) > 1e-3 {
 		t.Errorf("objective %v, want %v", *u.Objective, o.Objective)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/learn"
@@ -109,7 +109,7 @@ func (c *cluster) dropUnsent(m *store.Manifest) {
 // saved does what follows a commit.
 func (l *leader) saved(ctx context.Context, offered bool, candidate *learn.Snapshot, file *schemas.File) error {
 	if file != nil {
-		live, err := predictor.New(candidate.Basis, candidate.Update)
+		live, err := predict.New(candidate.Basis, candidate.Update)
 		if err == nil {
 			err = l.models.Publish(ctx, l.base, *file)
 		}
@@ -164,9 +164,9 @@ func (j *job) followLive(ctx context.Context) error {
 		return nil
 	}
 	file, err := j.models.Read(ctx, "", 0)
-	var live *predictor.Predictor
+	var live *predict.Predictor
 	if err == nil {
-		live, err = predictor.Open(file)
+		live, err = predict.Open(file)
 	}
 	if err != nil { // the next model that is published mends this
 		j.log.Warn("the live model cannot be read", "cause", err)

@@ -10,9 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/etastream/etastream/internal/envelope"
-	"github.com/etastream/etastream/internal/jobtest"
+	"github.com/etastream/etastream/internal/codec/envelope"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 )
 
 // faultyJob is a job on three brokers that can be told to misbehave.

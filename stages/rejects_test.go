@@ -12,10 +12,10 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 )
 
 func TestValuesOutOfRangeLeaveNoTrace(t *testing.T) {

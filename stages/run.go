@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/table"
-	"github.com/etastream/etastream/internal/topics"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
 )

@@ -13,11 +13,11 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/memory"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/produce"
 	"github.com/etastream/etastream/internal/monitor"
-	"github.com/etastream/etastream/internal/produce"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 	"github.com/etastream/etastream/stages"
 )
 

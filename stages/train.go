@@ -6,8 +6,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/topics"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
 )

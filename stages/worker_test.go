@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/internal/jobtest"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
+	"github.com/etastream/etastream/internal/testkit/jobtest"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etastream/etastream/internal/broker"
+	"github.com/etastream/etastream/internal/kafka/broker"
 )
 
 func brokerCommand() *cobra.Command {

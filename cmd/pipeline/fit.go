@@ -11,7 +11,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/files"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
@@ -113,7 +113,7 @@ func (f *fitFlags) run(ctx context.Context, path string) error {
 }
 
 // train fits, and writes the files that were asked for.
-func (f *fitFlags) train(ctx context.Context, cfg *config.Config, file files.File, o stages.FitOptions) (*predictor.Predictor, error) {
+func (f *fitFlags) train(ctx context.Context, cfg *config.Config, file files.File, o stages.FitOptions) (*predict.Predictor, error) {
 	bar := newBar("passes", -1)
 	defer bar.Finish() //nolint:errcheck // a bar that cannot be drawn stops nothing
 	o.Goal = mkl.Goal{Gap: f.gap, Passes: maxPasses, Progress: func(pass int, c mkl.Certificate) {
@@ -133,7 +133,7 @@ func (f *fitFlags) train(ctx context.Context, cfg *config.Config, file files.Fil
 	if err != nil {
 		return nil, err
 	}
-	return predictor.Open(model)
+	return predict.Open(model)
 }
 
 // writeOptional is writeFile, with a nil writer where there is no path.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages"
@@ -62,7 +62,7 @@ func (f *modelFlags) register(cmd *cobra.Command) {
 
 // loaded is a model, with the config that came with it or else the defaults.
 type loaded struct {
-	*predictor.Predictor
+	*predict.Predictor
 	cfg  *config.Config
 	file schemas.File
 	job  *report.Job // if it is a live model, and its history was asked for
@@ -80,7 +80,7 @@ func (f *modelFlags) open(ctx context.Context) (m loaded, err error) {
 		return m, err
 	}
 	if m.file, err = schemas.DecodeFile(data); err == nil {
-		m.Predictor, err = predictor.Open(m.file)
+		m.Predictor, err = predict.Open(m.file)
 	}
 	if err != nil {
 		return m, fmt.Errorf("%s: %w", f.model, err)
@@ -95,6 +95,6 @@ func (f *modelFlags) openLive(ctx context.Context) (m loaded, err error) {
 	if m.file, m.job, err = stages.Live(ctx, m.cfg, f.history, slog.Default()); err != nil {
 		return m, err
 	}
-	m.Predictor, err = predictor.Open(m.file)
+	m.Predictor, err = predict.Open(m.file)
 	return m, err
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/pflag"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/internal/testenv"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"pipeline": main}) }

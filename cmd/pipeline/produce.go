@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/produce"
+	"github.com/etastream/etastream/internal/kafka/produce"
 )
 
 func produceCommand() *cobra.Command {

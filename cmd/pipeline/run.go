@@ -7,7 +7,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/monitor"
-	"github.com/etastream/etastream/internal/web"
+	"github.com/etastream/etastream/internal/serve/web"
 	"github.com/etastream/etastream/stages"
 )
 

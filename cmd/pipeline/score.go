@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/scorejob"
+	"github.com/etastream/etastream/internal/serve/job"
 )
 
 func scoreCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func scoreCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return scorejob.Run(cmd.Context(), cfg, slog.Default())
+			return job.Run(cmd.Context(), cfg, slog.Default())
 		},
 	}
 	f.required(cmd)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/etastream/etastream/internal/envelope"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/codec/envelope"
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 func versionCommand() *cobra.Command {

@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
 )
 

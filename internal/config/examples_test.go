@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/etastream/etastream/internal/testenv"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
 var (

@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/etastream/etastream/internal/broker"
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/kafka/broker"
+	"github.com/etastream/etastream/internal/kafka/produce"
 	"github.com/etastream/etastream/internal/monitor"
-	"github.com/etastream/etastream/internal/produce"
-	"github.com/etastream/etastream/internal/web"
+	"github.com/etastream/etastream/internal/serve/web"
 	"github.com/etastream/etastream/model"
 	"github.com/etastream/etastream/stages"
 )

@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/etastream/etastream/internal/produce"
+	"github.com/etastream/etastream/internal/kafka/produce"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/model"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 )
 
 // csvWriter writes predictions. Its columns are those of the first call.
@@ -31,7 +31,7 @@ func inert(s string) string {
 func (w *csvWriter) rows(u *schemas.Update, scores []float64) [][]string {
 	columns := map[string]table.Column{}
 	first := w.names == nil
-	for _, c := range predictor.Columns(u, scores) {
+	for _, c := range predict.Columns(u, scores) {
 		if columns[c.Name] = c; first {
 			w.names = append(w.names, c.Name)
 		}

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/tally"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
-	"github.com/etastream/etastream/internal/tally"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -24,7 +24,7 @@ type Evaluation struct {
 // Evaluate tests a model on the file's rows after the first skip. If baseline
 // names a column, the predictions in it are tested on the same rows: numbers for
 // regression, and classes or the positive one's probability for classification.
-func Evaluate(ctx context.Context, cfg *config.Config, p *predictor.Predictor, file File, skip int, baseline string, log *slog.Logger) (Evaluation, error) {
+func Evaluate(ctx context.Context, cfg *config.Config, p *predict.Predictor, file File, skip int, baseline string, log *slog.Logger) (Evaluation, error) {
 	const bins = 1 << 16
 	e := &evaluator{update: p.Update, keys: encode.ClassKeys(p.Update.Classes), model: tally.WithRanks(bins), rival: tally.WithRanks(bins)}
 	names := slices.Clone(p.Update.Labels)
@@ -98,7 +98,7 @@ func (e *evaluator) row(columns []*table.Column, i int, scores []float64) *encod
 			e.rival.Label(encode.ClassKey(columns[0].At(i)) == encode.ClassKey(columns[1].At(i)))
 		}
 	default:
-		e.model.Grade(len(e.keys), class, scores, predictor.Probabilistic(e.update))
+		e.model.Grade(len(e.keys), class, scores, predict.Probabilistic(e.update))
 		if rival {
 			e.gradeRival(class, int(values[1]), columns[1].At(i))
 		}

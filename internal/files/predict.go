@@ -7,14 +7,14 @@ import (
 	"log/slog"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 )
 
 // Predict writes a CSV line for each row of the file. A row that cannot be scored
 // is logged, and its cells are left empty.
-func Predict(ctx context.Context, cfg *config.Config, p *predictor.Predictor, file File, out io.Writer, log *slog.Logger) error {
+func Predict(ctx context.Context, cfg *config.Config, p *predict.Predictor, file File, out io.Writer, log *slog.Logger) error {
 	w, unscored := newCSVWriter(out), encode.NewFaultLog(log, "row not scored")
 	err := file.Each(ctx, p.Options(cfg.Spelling()), log, func(b *table.Batch) error {
 		scores, faults, err := p.Batch(b)

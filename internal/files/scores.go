@@ -3,7 +3,7 @@ package files
 import (
 	"io"
 
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/schemas"
 )
 

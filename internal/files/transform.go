@@ -13,10 +13,10 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
-	"github.com/etastream/etastream/internal/basis"
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 )
 
@@ -26,7 +26,7 @@ const recordValues = 2 << 20
 // Transform writes an Arrow file with a row for each of the file's, and for each
 // kernel a column of fixed-size lists that hold its φ. A kernel without features
 // gets a single 0. A row that cannot be read is logged, and its lists are null.
-func Transform(ctx context.Context, cfg *config.Config, p *predictor.Predictor, file File, out io.Writer, log *slog.Logger) error {
+func Transform(ctx context.Context, cfg *config.Config, p *predict.Predictor, file File, out io.Writer, log *slog.Logger) error {
 	w, err := newFeatureWriter(p.Basis, out)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
 )
 
 // apacheListeners starts Apache Kafka with a listener for each kind of security.

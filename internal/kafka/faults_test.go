@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
 )
 
 func TestBrokerRestart(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
 )
 
 func TestRecordsSurviveTheRoundTrip(t *testing.T) {

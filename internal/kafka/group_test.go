@@ -10,7 +10,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
 )
 
 // member keeps the last assignment that a membership delivered.

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
 )
 
 func TestMissingTopicIsNeverCreated(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/report"
 )
 
@@ -49,7 +49,7 @@ type Status struct {
 
 // Monitor is safe for concurrent use.
 type Monitor struct {
-	live             atomic.Pointer[predictor.Predictor]
+	live             atomic.Pointer[predict.Predictor]
 	warnings, errors atomic.Int64
 
 	mu       sync.Mutex
@@ -104,7 +104,7 @@ func (s Sample) after(old Sample) Sample {
 }
 
 // SetLive records that the live model changed.
-func (m *Monitor) SetLive(p *predictor.Predictor) {
+func (m *Monitor) SetLive(p *predict.Predictor) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.live.Swap(p) != p && p != nil {
@@ -113,7 +113,7 @@ func (m *Monitor) SetLive(p *predictor.Predictor) {
 }
 
 // Live returns the live model, or nil if there is none yet.
-func (m *Monitor) Live() *predictor.Predictor { return m.live.Load() }
+func (m *Monitor) Live() *predict.Predictor { return m.live.Load() }
 
 // Status returns the job's state and health.
 func (m *Monitor) Status() Status {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -52,7 +52,7 @@ type line struct {
 // HTML writes a page that needs no other file and runs no script: a model's
 // summary, η, metrics, and the curve of each active kernel that reads only one
 // number or time.
-func HTML(w io.Writer, p *predictor.Predictor) error {
+func HTML(w io.Writer, p *predict.Predictor) error {
 	u := p.Update
 	page := htmlPage{Update: u}
 	page.addMetrics()

@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -38,7 +38,7 @@ type tick struct {
 }
 
 // curveOf returns nil unless kernel j reads one number or time, which varies.
-func curveOf(p *predictor.Predictor, j int) (*curve, error) {
+func curveOf(p *predict.Predictor, j int) (*curve, error) {
 	inputs := soleInputs(p.Basis.Basis, j)
 	if inputs == nil {
 		return nil, nil
@@ -57,7 +57,7 @@ func curveOf(p *predictor.Predictor, j int) (*curve, error) {
 	alone := *p.Update
 	alone.Eta, alone.Intercept = make([]float64, len(alone.Eta)), make([]float64, len(alone.Intercept))
 	alone.Eta[j] = p.Update.Eta[j]
-	part, err := predictor.New(p.Basis, &alone)
+	part, err := predict.New(p.Basis, &alone)
 	if err != nil {
 		return nil, err
 	}

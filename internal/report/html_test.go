@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/approx"
-	"github.com/etastream/etastream/internal/assemble/assembletest"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/testkit/assembletest"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -16,7 +16,7 @@ const hostileName = `"><script>alert(1)</script>` + "\xff"
 
 // additive has linear kernels on a scaled number, a bent one, a time of day, a
 // category and two columns together, and one that is idle.
-func additive(t *testing.T) *predictor.Predictor {
+func additive(t *testing.T) *predict.Predictor {
 	b := &schemas.Basis{
 		Fields: []schemas.Field{
 			{Name: hostileName[:len(hostileName)-1], Kind: schemas.Number}, {Name: "bent", Kind: schemas.Number},
@@ -36,7 +36,7 @@ func additive(t *testing.T) *predictor.Predictor {
 	}
 	gap := 0.00125
 	u.Eta[5], u.Gap, u.Metrics, u.Constant = 0, &gap, schemas.Metrics{"rmse": 1.5, "mae": 1}, schemas.Metrics{"rmse": 2.5}
-	p, err := predictor.Open(assembletest.Encode(t, b, u))
+	p, err := predict.Open(assembletest.Encode(t, b, u))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
-	"github.com/etastream/etastream/internal/arrowsafe"
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
-	"github.com/etastream/etastream/internal/arrowsafe"
-	"github.com/etastream/etastream/internal/testenv"
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
 func arrayOf(t arrow.DataType, values string) arrow.Array {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/etastream/etastream/internal/arrowsafe"
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
 )
 
 const maxCSVColumns = arrowsafe.MaxColumns

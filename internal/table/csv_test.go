@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/etastream/etastream/internal/testenv"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
 const cleanCSV = "city,x,day\nZürich,1234.5,2024-01-31\nParis,-2,2024-02-01\n"

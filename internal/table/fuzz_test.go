@@ -8,8 +8,8 @@ import (
 
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 
-	"github.com/etastream/etastream/internal/arrowsafe"
-	"github.com/etastream/etastream/internal/testenv"
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
 // seedArrow adds the public samples only where they exist, so that the seeds

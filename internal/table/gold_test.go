@@ -17,7 +17,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/etastream/etastream/internal/testenv"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
 // gold is the JSON form of one of Apache Arrow's integration files.

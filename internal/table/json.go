@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/etastream/etastream/internal/arrowsafe"
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
 )
 
 // DecodeJSON reads one Kafka message, all of it or nothing: one object, JSON

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
-	"github.com/etastream/etastream/internal/arrowsafe"
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
 )
 
 const (

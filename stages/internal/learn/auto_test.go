@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/etastream/etastream/internal/table"
-	"github.com/etastream/etastream/stages/internal/design"
+	"github.com/etastream/etastream/stages/internal/learn/design"
 )
 
 func TestAutoFindsFewUsefulColumnsAmongMany(t *testing.T) {

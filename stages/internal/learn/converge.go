@@ -3,8 +3,8 @@ package learn
 import (
 	"context"
 
-	"github.com/etastream/etastream/internal/basis"
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/mkl"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/mkl"
 )
 

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/packed"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/packed"
+	"github.com/etastream/etastream/internal/predict"
 )
 
 // Evidence is the newest rows, with the losses that the learner had on them before
@@ -38,7 +38,7 @@ type Verdict struct {
 // Compare judges the snapshot against the live model, on the newest rows that the
 // live model has not trained on either. The candidate is clearly worse when its
 // loss is higher by a quarter, and by three standard errors.
-func (s *Snapshot) Compare(live *predictor.Predictor) (v Verdict) {
+func (s *Snapshot) Compare(live *predict.Predictor) (v Verdict) {
 	l := s.learner
 	v.Rows = int(min(int64(len(l.Evidence.Losses)), l.Rows-live.Update.Rows))
 	if v.Rows < minEvidence || !slices.Equal(live.Basis.Fields, l.Fields) || !slices.Equal(live.Update.Classes, l.Target.Classes) {

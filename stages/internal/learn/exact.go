@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/etastream/etastream/internal/basis"
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/parallel"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/num/parallel"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
 )

@@ -7,11 +7,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/etastream/etastream/approx"
-	"github.com/etastream/etastream/internal/basis"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/simd"
 	"github.com/etastream/etastream/schemas"
-	"github.com/etastream/etastream/stages/internal/design"
+	"github.com/etastream/etastream/stages/internal/learn/design"
 )
 
 // fullKernel is one of a basis's kernels on some rows, without approximation.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
 )
 

@@ -12,7 +12,7 @@ import (
 	"math/bits"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
 )
 

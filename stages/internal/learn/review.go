@@ -3,7 +3,7 @@ package learn
 import (
 	"math"
 
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 )
 
 // review schedules the looks at whether the basis still fits, and scores a

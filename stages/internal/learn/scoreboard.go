@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/tally"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/tally"
 	"github.com/etastream/etastream/schemas"
 )
 

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/etastream/etastream/internal/basis"
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
 )

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 )
 
@@ -75,9 +75,9 @@ func (l *Learner) fed(batches ...*table.Batch) *Learner {
 	return l
 }
 
-func (l *Learner) model() *predictor.Predictor {
+func (l *Learner) model() *predict.Predictor {
 	s := must(l.Snapshot())
-	return must(predictor.New(s.Basis, s.Update))
+	return must(predict.New(s.Basis, s.Update))
 }
 
 // published returns the bytes that would be published, less the count of rejects.
@@ -99,7 +99,7 @@ func (l *Learner) rmse(test *table.Batch) float64 {
 func (l *Learner) errorRate(test *table.Batch) (share float64) {
 	p := l.model()
 	scores, _, err := p.Batch(test)
-	predicted := predictor.Columns(p.Update, must(scores, err))[0]
+	predicted := predict.Columns(p.Update, must(scores, err))[0]
 	for i := range test.Rows {
 		if encode.ClassKey(predicted.At(i)) != encode.ClassKey(test.Column("y").At(i)) {
 			share += 1 / float64(test.Rows)

@@ -12,9 +12,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/parallel"
-	"github.com/etastream/etastream/internal/predictor"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/mkl"
 )
@@ -43,7 +43,7 @@ type target struct {
 }
 
 func (t *target) slots() int   { return t.Labels + 1 }
-func (t *target) outputs() int { return predictor.Outputs(t.Labels, len(t.Classes)) }
+func (t *target) outputs() int { return predict.Outputs(t.Labels, len(t.Classes)) }
 
 func (t target) clone() target {
 	t.Classes, t.Keys, t.Sums = slices.Clone(t.Classes), slices.Clone(t.Keys), slices.Clone(t.Sums)

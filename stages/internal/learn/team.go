@@ -4,14 +4,14 @@ import (
 	"math"
 	"slices"
 
-	"github.com/etastream/etastream/internal/basis"
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
-	"github.com/etastream/etastream/internal/parallel"
-	"github.com/etastream/etastream/internal/simd"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/num/simd"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
-	"github.com/etastream/etastream/stages/internal/design"
+	"github.com/etastream/etastream/stages/internal/learn/design"
 )
 
 // team is a basis and the learners that share its features.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 )
 
 // Stored state has passed a checksum, but whoever can write the topic can write

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/internal/encode"
+	"github.com/etastream/etastream/internal/feature/encode"
 )
 
 // window keeps recent rows, for replay, for new bases and for the duality gap.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/etastream/etastream/internal/envelope"
+	"github.com/etastream/etastream/internal/codec/envelope"
 )
 
 // Contribution is one worker's training on a stretch of its partitions. It counts

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etastream/etastream/internal/envelope"
+	"github.com/etastream/etastream/internal/codec/envelope"
 	"github.com/etastream/etastream/internal/kafka"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/etastream/etastream/internal/envelope"
+	"github.com/etastream/etastream/internal/codec/envelope"
 	"github.com/etastream/etastream/internal/kafka"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/etastream/etastream/internal/envelope"
+	"github.com/etastream/etastream/internal/codec/envelope"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/schemas"
 )

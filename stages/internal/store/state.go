@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etastream/etastream/internal/envelope"
+	"github.com/etastream/etastream/internal/codec/envelope"
 	"github.com/etastream/etastream/internal/kafka"
 )
 

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/etastream/etastream/internal/broker/brokertest"
-	"github.com/etastream/etastream/internal/envelope"
+	"github.com/etastream/etastream/internal/codec/envelope"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
 	"github.com/etastream/etastream/schemas"
 )
 

@@ -1,0 +1,162 @@
+package encode
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/etastream/etastream/internal/num/simd"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
+)
+
+// MaxSlots bounds the values that a row's features may hold together.
+const MaxSlots = 1 << 16
+
+// Layout places fields in [Rows].
+type Layout struct {
+	Fields []schemas.Field
+	// Slots gives each field's first slot, or for a text its number among the texts.
+	Slots        []int
+	Width, Texts int
+}
+
+// NewLayout checks and places the fields.
+func NewLayout(fields []schemas.Field) (*Layout, error) {
+	l := &Layout{Fields: fields}
+	for _, f := range fields {
+		next, size := &l.Width, 1
+		switch f.Kind {
+		case schemas.Number, schemas.Time, schemas.Category:
+		case schemas.Vector:
+			size = f.Length
+		case schemas.Text:
+			next = &l.Texts
+		default:
+			return nil, fmt.Errorf("column %q is of the unknown kind %q", f.Name, f.Kind)
+		}
+		if size < 1 || size > MaxSlots-l.Width-l.Texts {
+			return nil, fmt.Errorf("column %q, of length %d, does not fit the limit of %d values a row", f.Name, size, MaxSlots)
+		}
+		l.Slots = append(l.Slots, *next)
+		*next += size
+	}
+	return l, nil
+}
+
+// NewRows returns n zeroed rows with extra slots after the fields'.
+func (l *Layout) NewRows(n, extra int) Rows {
+	width := max(l.Width+extra, 1)
+	return Rows{width, make([]float64, n*width), l.Texts, make([][]uint32, n*l.Texts)}
+}
+
+// Read returns a batch's fields, with extra slots for the caller to fill. It
+// refuses a batch that lacks a column, unless the batch is sparse.
+func (l *Layout) Read(b *table.Batch, extra int) (Rows, Faults, error) {
+	rows := l.NewRows(b.Rows, extra)
+	faults, err := l.ReadInto(rows, b)
+	return rows, faults, err
+}
+
+// ReadInto is Read into rows of the batch's length, whose old values do not matter.
+func (l *Layout) ReadInto(rows Rows, b *table.Batch) (faults Faults, err error) {
+	columns, plain := make([]*table.Column, len(l.Fields)), make([][]float64, 0, len(l.Fields))
+	for f, field := range l.Fields {
+		if columns[f], err = Column(b, field.Name); err != nil {
+			return nil, err
+		}
+		if floats := columns[f].Floats(); floats != nil && field.Kind == schemas.Number {
+			plain = append(plain, floats)
+		}
+	}
+	if len(plain) == len(columns) && copyInRange(rows, 0, plain) {
+		return nil, nil
+	}
+	for f, column := range columns {
+		floats := column.Floats()
+		if floats != nil && l.Fields[f].Kind == schemas.Number && copyInRange(rows, l.Slots[f], [][]float64{floats}) {
+			continue
+		}
+		for i := range b.Rows {
+			faults.Add(i, l.Set(rows, i, f, column.At(i)))
+		}
+	}
+	return faults, nil
+}
+
+// Column finds a column that is needed. A sparse batch that lacks it has
+// missing values.
+func Column(b *table.Batch, name string) (*table.Column, error) {
+	if column := b.Column(name); column != nil {
+		return column, nil
+	}
+	if b.Sparse {
+		absent := table.Cells(name, make([]table.Cell, b.Rows))
+		return &absent, nil
+	}
+	return nil, fmt.Errorf("there is no column %q", name)
+}
+
+// Require refuses a batch that lacks one of the columns, unless it is sparse.
+func Require(b *table.Batch, names []string) error {
+	for i := 0; !b.Sparse && i < len(names); i++ {
+		if _, err := Column(b, names[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyInRange fills neighbouring slots from columns of plain numbers, unless one is
+// out of range. It goes row by row, so that memory is written in order.
+func copyInRange(rows Rows, slot int, columns [][]float64) bool {
+	for _, column := range columns { // this also brings them into cache, in order
+		if small := simd.Dot64(column, column) < math.MaxFloat32; !small && CheckRange("", column...) != nil {
+			return false
+		}
+	}
+	for i := range rows.Len() {
+		row := rows.Values[i*rows.Width+slot:][:len(columns)]
+		for c, column := range columns {
+			row[c] = column[i]
+		}
+	}
+	return true
+}
+
+// Set stores a cell as field f of a row.
+func (l *Layout) Set(rows Rows, row, f int, c table.Cell) (fault *Fault) {
+	field, slot := &l.Fields[f], l.Slots[f]
+	switch field.Kind {
+	case schemas.Number:
+		rows.Row(row)[slot], fault = Number(field.Name, c)
+		if fault != nil && fault.Reason == WrongType && field.Lenient {
+			return nil
+		}
+	case schemas.Time:
+		rows.Row(row)[slot], fault = seconds(field.Name, c)
+	case schemas.Vector:
+		fault = setVector(rows.Row(row)[slot:][:field.Length], field.Name, c)
+	case schemas.Category:
+		rows.Row(row)[slot], fault = Category(field.Name, c)
+	case schemas.Text:
+		rows.Tokens[row*rows.Texts+slot] = nil
+		if c.Kind == table.Vector || c.Kind == table.Other {
+			return wrongType(field.Name, c, "text")
+		}
+		if text := Canonical(c); text != "" {
+			rows.Tokens[row*rows.Texts+slot] = Tokenize(text)
+		}
+	}
+	return fault
+}
+
+// Among returns a test for the given column names that, like a batch's own
+// look-up, ignores case and padding.
+func Among(names []string) func(string) bool {
+	set := map[string]bool{}
+	for _, name := range names {
+		set[name], set[strings.ToLower(strings.TrimSpace(name))] = true, true
+	}
+	return func(name string) bool { return set[name] || set[strings.ToLower(strings.TrimSpace(name))] }
+}

@@ -1,0 +1,78 @@
+package broker_test
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/broker"
+	"github.com/etastream/etastream/internal/testkit/brokertest"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func start(t *testing.T, cfg broker.Config) (*broker.Broker, *kafka.Client) {
+	t.Helper()
+	b, err := broker.Start(cfg)
+	check(t, err)
+	t.Cleanup(b.Close)
+	c, err := kafka.Connect(t.Context(), kafka.Config{Brokers: []string{b.Addr()}})
+	check(t, err)
+	t.Cleanup(c.Close)
+	return b, c
+}
+
+func TestRefusedAddresses(t *testing.T) {
+	running, _ := start(t, broker.Config{Listen: "localhost:0"})
+	for addr, cause := range map[string]string{
+		":0": "not a loopback", "0.0.0.0:0": "not a loopback", "[::]:0": "not a loopback",
+		"9092": "HOST:PORT", running.Addr(): running.Addr(),
+	} {
+		if _, err := broker.Start(broker.Config{Listen: addr}); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q gave %v, want %q", addr, err, cause)
+		}
+	}
+}
+
+func TestLargeMessageSurvivesARestart(t *testing.T) {
+	cfg := broker.Config{Listen: brokertest.FreeAddr(t), Dir: t.TempDir()}
+	b, c := start(t, cfg)
+	value := bytes.Repeat([]byte("0123456789"), 4<<20)
+	check(t, c.CreateTopic(t.Context(), kafka.TopicSpec{Name: "large"}))
+	_, err := c.Produce(t.Context(), "large", 0, kafka.Record{Value: value})
+	check(t, err)
+	b.Close()
+
+	start(t, cfg)
+	got, err := c.Fetch(t.Context(), "large", 0, 0, kafka.FetchOptions{})
+	check(t, err)
+	if len(got.Records) != 1 || !bytes.Equal(got.Records[0].Value, value) {
+		t.Errorf("the message is lost or changed: %d records", len(got.Records))
+	}
+}
+
+func TestHangsUpOnOtherProtocols(t *testing.T) {
+	b, c := start(t, broker.Config{})
+	for _, request := range []string{"GET / HTTP/1.1\r\n\r\n", "\x00\x00\x00\x0a\x7f\x00\x00\x00\x00\x00\x00\x01\xff\xff"} {
+		conn, err := net.Dial("tcp", b.Addr())
+		check(t, err)
+		check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		_, err = conn.Write([]byte(request))
+		check(t, err)
+		if _, err := conn.Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Errorf("%q: the connection stayed open (%v)", request, err)
+		}
+		conn.Close()
+	}
+	check(t, c.CreateTopic(t.Context(), kafka.TopicSpec{Name: "alive"}))
+}

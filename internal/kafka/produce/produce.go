@@ -1,0 +1,98 @@
+// Package produce sends rows to a job's input topic.
+package produce
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/files"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/topics"
+	"github.com/etastream/etastream/internal/table"
+)
+
+// Producer sends rows to a job's input topic, to each partition in turn.
+type Producer struct {
+	cfg        *config.Config
+	client     *kafka.Client
+	partitions int
+	sent       int
+}
+
+// New connects, and creates the topic if it is missing and the config allows.
+func New(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Producer, error) {
+	client, err := topics.Connect(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	p := &Producer{cfg: cfg, client: client}
+	if err = topics.Ensure(ctx, client, cfg, kafka.TopicSpec{Name: cfg.Kafka.Input}); err == nil {
+		p.partitions, err = client.Partitions(ctx, cfg.Kafka.Input)
+	}
+	if err != nil {
+		client.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Close ends the connection.
+func (p *Producer) Close() { p.client.Close() }
+
+// Send returns once the brokers have all of a batch's rows.
+func (p *Producer) Send(ctx context.Context, b *table.Batch) error {
+	const messageRows = 1024
+	for lo := 0; lo < b.Rows; lo += messageRows {
+		values, err := encodeMessages(p.cfg.Kafka.Format, b.Slice(lo, min(lo+messageRows, b.Rows)))
+		if err != nil {
+			return err
+		}
+		for _, value := range values {
+			if _, err := p.client.Produce(ctx, p.cfg.Kafka.Input, p.sent%p.partitions, kafka.Record{Value: value}); err != nil {
+				return err
+			}
+			p.sent++
+		}
+	}
+	return nil
+}
+
+// encodeMessages halves a batch until each part fits a default broker's limit.
+func encodeMessages(format string, b *table.Batch) ([][]byte, error) {
+	const maxBytes = 900 << 10
+	marshal := table.EncodeArrow
+	if format == config.JSON {
+		marshal = table.EncodeJSON
+	}
+	value, err := marshal(b)
+	if err != nil || len(value) <= maxBytes || b.Rows == 1 {
+		return [][]byte{value}, err
+	}
+	first, err := encodeMessages(format, b.Slice(0, b.Rows/2))
+	if err != nil {
+		return nil, err
+	}
+	second, err := encodeMessages(format, b.Slice(b.Rows/2, b.Rows))
+	return append(first, second...), err
+}
+
+// SendFile sends a file, and returns the number of rows that the brokers are known
+// to have, even after an error.
+func (p *Producer) SendFile(ctx context.Context, file files.File, log *slog.Logger) (rows int, err error) {
+	o := p.cfg.TrainingOptions()
+	o.Use, o.Text = nil, append(o.Text, p.cfg.Data.Ignore...) // whatever an ignored column holds is no error
+	err = file.Each(ctx, o, log, func(b *table.Batch) error {
+		if err := encode.Require(b, p.cfg.Data.Required()); err != nil {
+			return fmt.Errorf("%s: %w", file.Name, err)
+		}
+		if err := p.Send(ctx, b); err != nil {
+			return err
+		}
+		rows += b.Rows
+		return nil
+	})
+	return rows, err
+}

@@ -1,0 +1,87 @@
+package predict
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
+)
+
+// Class returns the index of the class that one row's scores predict.
+func Class(classes int, scores []float64) int {
+	switch {
+	case classes > 2:
+		return floats.MaxIdx(scores)
+	case classes == 2 && scores[0] > 0:
+		return 1
+	}
+	return 0
+}
+
+// Probabilistic reports whether a model's scores are logits.
+func Probabilistic(u *schemas.Update) bool { return len(u.Classes) > 0 && u.Loss == "logistic" }
+
+// Probabilities sets dst, which has one place per class, from one row's logits.
+func Probabilities(dst, scores []float64) {
+	switch len(dst) {
+	case 1:
+		dst[0] = 1
+	case 2:
+		dst[0], dst[1] = 1/(1+math.Exp(scores[0])), 1/(1+math.Exp(-scores[0]))
+	default:
+		total := floats.LogSumExp(scores)
+		for k, score := range scores {
+			dst[k] = math.Exp(score - total)
+		}
+	}
+}
+
+// Columns lays out rows' scores as the columns that users get: prediction (or
+// prediction_<label> for each of several), score, p_<class> and model_version.
+// A row whose scores are NaN has only the version.
+func Columns(u *schemas.Update, scores []float64) []table.Column {
+	k := len(u.Intercept)
+	n := len(scores) / k
+	output := func(values []float64, j, of int) []float64 {
+		column := make([]float64, n)
+		for i := range column {
+			column[i] = values[i*of+j]
+		}
+		return column
+	}
+	var columns []table.Column
+	switch {
+	case len(u.Classes) > 0:
+		cells := make([]table.Cell, n)
+		for i := range cells {
+			if row := scores[i*k:][:k]; !math.IsNaN(row[0]) {
+				cells[i] = table.Cell{Kind: table.String, Str: u.Classes[Class(len(u.Classes), row)]}
+			}
+		}
+		columns = append(columns, table.Cells("prediction", cells))
+	case k == 1:
+		columns = append(columns, table.Numbers("prediction", scores))
+	default:
+		for j, label := range u.Labels {
+			columns = append(columns, table.Numbers("prediction_"+label, output(scores, j, k)))
+		}
+	}
+	if k == 1 {
+		columns = append(columns, table.Numbers("score", scores))
+	}
+	if c := len(u.Classes); Probabilistic(u) {
+		p := slices.Repeat([]float64{math.NaN()}, n*c)
+		for i := range n {
+			if !math.IsNaN(scores[i*k]) {
+				Probabilities(p[i*c:][:c], scores[i*k:][:k])
+			}
+		}
+		for j, class := range u.Classes {
+			columns = append(columns, table.Numbers("p_"+class, output(p, j, c)))
+		}
+	}
+	return append(columns, table.Numbers("model_version", slices.Repeat([]float64{float64(u.Version)}, n)))
+}

@@ -1,0 +1,177 @@
+package answer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/table"
+)
+
+// Scorer answers messages with one model. It is safe for concurrent use.
+type Scorer struct {
+	model   *predict.Predictor
+	json    bool
+	keep    []string
+	options table.Options
+}
+
+// New returns a scorer of JSON or else Arrow messages, whose answers repeat the
+// columns named in keep.
+func New(p *predict.Predictor, json bool, keep []string, o table.Options) (*Scorer, error) {
+	for _, c := range (Answer{Model: p, Errors: []string{}}).Columns() {
+		if slices.Contains(keep, c.Name) {
+			return nil, fmt.Errorf("score.keep names %q, which is also a column of the output", c.Name)
+		}
+	}
+	o.Text = keep // so that a date order leaves kept strings as they are
+	return &Scorer{p, json, keep, p.Options(o, keep...)}, nil
+}
+
+// Result is the answer to one message.
+type Result struct {
+	Parts  []Part
+	Rows   int
+	Faults []Fault // in the order of the rows
+}
+
+// Part is one output message.
+type Part struct {
+	FirstRow int // the index in the input message of its first row
+	Value    []byte
+}
+
+// Fault is a row that got an error cell in place of scores.
+type Fault struct {
+	Place string
+	*encode.Fault
+}
+
+// encoder encodes the answer to rows lo to hi-1 of a batch.
+type encoder func(a Answer, lo, hi int) ([]byte, error)
+
+// Message scores all of a message or none of it. No part exceeds limit bytes.
+func (s *Scorer) Message(ctx context.Context, data []byte, limit int) (Result, error) {
+	decode := table.DecodeArrow
+	if s.json {
+		decode = table.DecodeJSON
+	}
+	batches, err := decode(data, s.options)
+	if err != nil {
+		return Result{}, err
+	}
+	var r Result
+	err = s.eachBatch(data, batches, func(b *table.Batch, enc encoder) error {
+		defer b.Release()
+		scores, faults, err := Rows(ctx, s.model, b)
+		if err != nil {
+			return err
+		}
+		a := Answer{s.model, scores, make([]string, b.Rows)}
+		for row := range b.Rows {
+			if fault := faults[row]; fault != nil {
+				a.Errors[row] = fault.Error()
+				r.Faults = append(r.Faults, Fault{b.Place(row), fault})
+			}
+		}
+		return r.split(b, a, enc, limit)
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	return r, nil
+}
+
+// split adds a batch's answer in parts that fit. Each size is guessed from the
+// last attempt's bytes per row.
+func (r *Result) split(b *table.Batch, a Answer, enc encoder, limit int) error {
+	for lo, step := 0, 1<<16; lo < b.Rows; {
+		hi := min(lo+step, b.Rows)
+		value, err := enc(a.Slice(lo, hi), lo, hi)
+		if err != nil {
+			return err
+		}
+		step = max(1, int(0.9*float64(limit)/float64(len(value))*float64(hi-lo)))
+		if len(value) <= limit {
+			r.Parts, lo = append(r.Parts, Part{r.Rows + lo, value}), hi
+		} else if hi-lo == 1 {
+			return fmt.Errorf("%s: its answer takes %d bytes, and a message has room for %d", b.Place(lo), len(value), max(limit, 0))
+		}
+	}
+	r.Rows += b.Rows
+	return nil
+}
+
+// eachBatch pairs the batches with their encoders.
+func (s *Scorer) eachBatch(data []byte, batches []*table.Batch, visit func(*table.Batch, encoder) error) error {
+	if !s.json && len(s.keep) > 0 {
+		// Cells hold no time zone, integer width or binary value, so kept columns
+		// are taken from the Arrow records themselves.
+		_, err := arrowsafe.Read(data, func(rec arrow.Record) error {
+			if rec.NumRows() == 0 {
+				return nil
+			}
+			b := batches[0]
+			batches = batches[1:]
+			kept, err := s.keptArrays(b, rec)
+			if err != nil {
+				return err
+			}
+			return visit(b, func(a Answer, lo, hi int) ([]byte, error) { return a.Arrow(kept.NewSlice(int64(lo), int64(hi))) })
+		})
+		return err
+	}
+	for _, b := range batches {
+		enc := func(a Answer, _, _ int) ([]byte, error) { return a.Arrow(nil) }
+		if s.json {
+			enc = func(a Answer, lo, hi int) ([]byte, error) { return s.encodeJSON(a, b.Slice(lo, hi)) }
+		}
+		if err := visit(b, enc); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Scorer) keptArrays(b *table.Batch, rec arrow.Record) (arrow.Record, error) {
+	fields, arrays := make([]arrow.Field, len(s.keep)), make([]arrow.Array, len(s.keep))
+	for k, name := range s.keep {
+		column, err := encode.Column(b, name)
+		if err != nil {
+			return nil, fmt.Errorf("score.keep: %w", err)
+		}
+		i := rec.Schema().FieldIndices(column.Name)[0]
+		fields[k], arrays[k] = rec.Schema().Field(i), rec.Column(i)
+		fields[k].Name = name
+	}
+	return array.NewRecord(arrow.NewSchema(fields, nil), arrays, rec.NumRows()), nil
+}
+
+func (s *Scorer) encodeJSON(a Answer, b *table.Batch) ([]byte, error) {
+	kept := make([]table.Column, len(s.keep))
+	for k, name := range s.keep {
+		column, err := encode.Column(b, name)
+		if err != nil {
+			return nil, err
+		}
+		for row := range b.Rows {
+			if !intact(column.At(row)) {
+				return nil, fmt.Errorf("%s: score.keep cannot pass on the nested value of %q: send it as a string", b.Place(row), name)
+			}
+		}
+		kept[k] = *column
+		kept[k].Name = name
+	}
+	return a.JSON(kept...)
+}
+
+// intact reports whether a cell that was read from JSON holds all of its value.
+func intact(c table.Cell) bool {
+	return c.Kind != table.Other && !slices.ContainsFunc(c.Vec, func(v float64) bool { return v >= 1<<53 || v <= -1<<53 })
+}

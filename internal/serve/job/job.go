@@ -1,0 +1,212 @@
+// Package job is the job that scores one topic into another.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/topics"
+	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/predict/live"
+	"github.com/etastream/etastream/internal/serve/web"
+)
+
+const (
+	fetchWait = 500 * time.Millisecond
+	// grace is how long rows in hand may take to go out after a signal.
+	grace = 20 * time.Second
+)
+
+// job is one member of the scoring group.
+type job struct {
+	cfg     *config.Config
+	log     *slog.Logger
+	client  *kafka.Client
+	monitor *monitor.Monitor // holds the live model
+	group   *kafka.Group
+	outputs int // partitions
+
+	mu      sync.Mutex // guards the rest
+	totals  monitor.Sample
+	fetched map[int]time.Time
+	faults  *encode.FaultLog
+}
+
+// Run scores one topic into another with the live model, until ctx ends. An
+// offset is committed only once its output is acknowledged, so a crash can repeat
+// rows but not lose them.
+func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+	return web.Serve(cfg, cfg.Score.Group, log, func(m *monitor.Monitor, log *slog.Logger) error { return run(ctx, cfg, m, log) })
+}
+
+func run(ctx context.Context, cfg *config.Config, m *monitor.Monitor, log *slog.Logger) error {
+	client, err := topics.Connect(ctx, cfg, log)
+	if err != nil {
+		return unlessEnded(ctx, err)
+	}
+	defer client.Close()
+	j := &job{cfg: cfg, log: log, client: client, monitor: m, faults: encode.NewFaultLog(log, "row not scored")}
+	j.totals = monitor.Sample{RejectedRows: map[string]int64{}, Lag: map[int]int64{}}
+	if err := j.prepareTopics(ctx); err != nil {
+		return unlessEnded(ctx, err)
+	}
+
+	tasks, ctx := errgroup.WithContext(ctx)
+	first := make(chan struct{})
+	tasks.Go(func() error { return unlessEnded(ctx, j.followModels(ctx, sync.OnceFunc(func() { close(first) }))) })
+	tasks.Go(func() error { return j.observe(ctx) })
+	tasks.Go(func() error {
+		select { // a member without a model would keep partitions from those that have one
+		case <-first:
+			return j.consume(ctx)
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	err = tasks.Wait()
+	log.Info("stopped scoring", "rows", j.totals.Rows, "rejected_messages", j.totals.RejectedMessages)
+	return err
+}
+
+// unlessEnded drops the error of a call that was cut short on purpose.
+func unlessEnded(ctx context.Context, err error) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
+		return err
+	}
+}
+
+func (j *job) prepareTopics(ctx context.Context) error {
+	if err := topics.Ensure(ctx, j.client, j.cfg, kafka.TopicSpec{Name: j.cfg.Score.Input}); err != nil {
+		return err
+	}
+	inputs, err := j.client.Partitions(ctx, j.cfg.Score.Input)
+	if err != nil {
+		return err
+	}
+	for _, spec := range []kafka.TopicSpec{{Name: j.cfg.Score.Output, Partitions: inputs}, {Name: j.cfg.Kafka.Rejects}} {
+		if err := topics.Ensure(ctx, j.client, j.cfg, spec); err != nil {
+			return err
+		}
+	}
+	j.outputs, err = j.client.Partitions(ctx, j.cfg.Score.Output)
+	return err
+}
+
+// followModels makes each newer model live, but only at the topic's end, so that
+// no row is scored by a model that was superseded before start-up.
+func (j *job) followModels(ctx context.Context, haveModel func()) error {
+	topic, models := j.cfg.Kafka.Models, live.New()
+	models.OnError = func(err error) { j.log.Warn("model ignored", "topic", topic, "cause", err) }
+	waiting := sync.OnceFunc(func() { j.log.Info("waiting for a model", "topic", topic) })
+	for offset := int64(0); ctx.Err() == nil; {
+		got, err := j.client.Fetch(ctx, topic, 0, offset, kafka.FetchOptions{Wait: fetchWait})
+		if outside, ok := errors.AsType[*kafka.OutOfRangeError](err); ok {
+			offset = outside.Start
+			continue
+		} else if bad, ok := errors.AsType[*kafka.BadBatchError](err); ok {
+			models.OnError(err)
+			offset = bad.Next
+			continue
+		} else if errors.Is(err, kafka.ErrNoTopic) { // the job has yet to start, or is being reset
+			waiting()
+			offset = 0
+			select {
+			case <-ctx.Done():
+			case <-time.After(fetchWait):
+			}
+			continue
+		} else if err != nil {
+			return err
+		}
+		for _, r := range got.Records {
+			if err := models.Add(string(r.Key), r.Value, r.Header); err != nil {
+				models.OnError(fmt.Errorf("offset %d: %w", r.Offset, err))
+			}
+		}
+		if offset = got.Next; offset < got.End {
+			continue
+		}
+		if p := models.Live(); p == nil {
+			waiting()
+		} else if p != j.monitor.Live() {
+			j.monitor.SetLive(p)
+			j.log.Info("scoring with a new model", "version", p.Update.Version, "lineage", p.Update.Lineage)
+			haveModel()
+		}
+	}
+	return nil
+}
+
+// consume works on each assignment in turn. A partition's rows in hand go out
+// before it is let go.
+func (j *job) consume(ctx context.Context) (err error) {
+	j.group, err = j.client.Join(ctx, kafka.GroupConfig{Group: j.cfg.Score.Group, Topic: j.cfg.Score.Input, SessionTimeout: j.cfg.Kafka.SessionTimeout})
+	if err != nil {
+		return unlessEnded(ctx, err)
+	}
+	defer j.group.Close()
+	finish, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, abandon) })()
+
+	for share := (kafka.Assignment{}); ctx.Err() == nil; {
+		j.assign(share.Partitions)
+		turn, end := context.WithCancel(ctx)
+		workers, turn := errgroup.WithContext(turn)
+		for _, partition := range share.Partitions {
+			workers.Go(func() error { return (&worker{job: j, partition: partition}).run(turn, finish) })
+		}
+		select {
+		case share = <-j.group.Assignments():
+			j.log.Info("assigned", "topic", j.cfg.Score.Input, "partitions", share.Partitions)
+		case <-turn.Done():
+		}
+		end()
+		if err := errors.Join(workers.Wait(), share.Err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) assign(partitions []int) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.totals.Lag, j.fetched = map[int]int64{}, map[int]time.Time{}
+	for _, partition := range partitions {
+		j.fetched[partition] = time.Now()
+	}
+}
+
+// observe keeps the monitor up to date. A worker that is stuck shows in the time
+// of its last fetch.
+func (j *job) observe(ctx context.Context) error {
+	for ticks := time.Tick(250 * time.Millisecond); ; {
+		j.mu.Lock()
+		s := j.totals
+		for _, at := range j.fetched {
+			if s.Fetched.IsZero() || at.Before(s.Fetched) {
+				s.Fetched = at
+			}
+		}
+		j.monitor.Observe(s)
+		j.mu.Unlock()
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}

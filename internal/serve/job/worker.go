@@ -1,0 +1,162 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/topics"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/serve/answer"
+)
+
+const (
+	// messageBytes bounds an output's key and value, below a default broker's limit.
+	messageBytes = 900 << 10
+	// pendingBytes bounds the output that waits to be sent.
+	pendingBytes = 8 << 20
+)
+
+// worker scores one partition, in order.
+type worker struct {
+	*job
+	partition int
+	model     *predict.Predictor // the one that scorer has
+	scorer    *answer.Scorer
+}
+
+// run fetches until turn ends. What it has fetched by then goes out under finish.
+func (w *worker) run(turn, finish context.Context) error {
+	offset, err := w.firstOffset(turn)
+	if err != nil {
+		return unlessEnded(turn, err)
+	}
+	for turn.Err() == nil {
+		got, err := w.client.Fetch(turn, w.cfg.Score.Input, w.partition, offset, kafka.FetchOptions{Wait: fetchWait})
+		var next int64
+		if outside, ok := errors.AsType[*kafka.OutOfRangeError](err); ok {
+			next, err = w.skipLost(outside)
+		} else if bad, ok := errors.AsType[*kafka.BadBatchError](err); ok {
+			next, err = bad.Next, w.send(finish, nil, []topics.Reject{w.reject(kafka.Record{Offset: bad.Offset}, bad)})
+		} else if err != nil {
+			return unlessEnded(turn, err)
+		} else {
+			w.fetchedTo(offset, got.End)
+			next, err = w.score(finish, got)
+		}
+		if err == nil && next != offset {
+			err = w.group.Commit(finish, map[int]int64{w.partition: next})
+		}
+		if err != nil {
+			return fmt.Errorf("scoring %s partition %d from offset %d: %w", w.cfg.Score.Input, w.partition, offset, err)
+		}
+		offset = next
+	}
+	return nil
+}
+
+func (w *worker) firstOffset(ctx context.Context) (int64, error) {
+	committed, err := w.client.Committed(ctx, w.cfg.Score.Group, w.cfg.Score.Input)
+	if offset, ok := committed[w.partition]; ok || err != nil {
+		return offset, err
+	}
+	start, _, err := w.client.Offsets(ctx, w.cfg.Score.Input, w.partition)
+	return start, err
+}
+
+func (w *worker) fetchedTo(offset, end int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.fetched[w.partition], w.totals.Lag[w.partition] = time.Now(), max(end-offset, 0)
+}
+
+func (w *worker) skipLost(outside *kafka.OutOfRangeError) (next int64, err error) {
+	if w.cfg.Kafka.OnLostOffset != config.Earliest {
+		return 0, fmt.Errorf("%w; to go on from the earliest offset, set kafka.on_lost_offset to earliest", outside)
+	}
+	w.log.Warn("going on from the earliest offset", "topic", w.cfg.Score.Input, "partition", w.partition, "cause", outside)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.totals.LostOffsets += max(outside.Start-outside.Offset, 0)
+	return outside.Start, nil
+}
+
+// score answers the fetched messages with one model, and returns the offset up to
+// which all is acknowledged.
+func (w *worker) score(ctx context.Context, got kafka.Fetched) (next int64, err error) {
+	if live := w.monitor.Live(); live != w.model {
+		if w.scorer, err = answer.New(live, w.cfg.Score.Format == config.JSON, w.cfg.Score.Keep, w.cfg.Spelling()); err != nil {
+			return 0, err
+		}
+		w.model = live
+	}
+	var out []kafka.Record
+	var rejects []topics.Reject
+	pending := 0
+	for _, r := range got.Records {
+		if r.Value == nil { // a tombstone asks for nothing
+			continue
+		}
+		result, err := w.scorer.Message(ctx, r.Value, messageBytes-len(r.Key))
+		if ctx.Err() != nil {
+			return 0, ctx.Err()
+		} else if err != nil {
+			rejects = append(rejects, w.reject(r, err))
+			continue
+		}
+		w.count(r, result)
+		for _, part := range result.Parts {
+			out, pending = append(out, w.output(r, part)), pending+len(part.Value)
+		}
+		if pending > pendingBytes {
+			if err := w.send(ctx, out, rejects); err != nil {
+				return 0, err
+			}
+			out, rejects, pending = nil, nil, 0
+		}
+	}
+	return got.Next, w.send(ctx, out, rejects)
+}
+
+func (w *worker) reject(r kafka.Record, cause error) topics.Reject {
+	return topics.Reject{Topic: w.cfg.Score.Input, Partition: w.partition, Record: r, Cause: cause}
+}
+
+// output says in its headers where its rows came from, so that a consumer can
+// drop repeats.
+func (w *worker) output(from kafka.Record, part answer.Part) kafka.Record {
+	header := func(key string, n int64) kafka.Header {
+		return kafka.Header{Key: key, Value: strconv.AppendInt(nil, n, 10)}
+	}
+	return kafka.Record{Key: from.Key, Value: part.Value, Headers: []kafka.Header{
+		header("partition", int64(w.partition)), header("offset", from.Offset), header("row", int64(part.FirstRow)),
+	}}
+}
+
+func (w *worker) count(from kafka.Record, result answer.Result) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.totals.Rows += int64(result.Rows - len(result.Faults))
+	for _, f := range result.Faults {
+		w.totals.RejectedRows[string(f.Reason)]++
+		w.faults.Row(fmt.Sprintf("partition %d offset %d %s", w.partition, from.Offset, f.Place), f.Fault)
+	}
+}
+
+func (w *worker) send(ctx context.Context, out []kafka.Record, rejects []topics.Reject) error {
+	if _, err := w.client.Produce(ctx, w.cfg.Score.Output, w.partition%w.outputs, out...); err != nil || len(rejects) == 0 {
+		return err
+	}
+	if err := topics.SendRejects(ctx, w.client, w.cfg, rejects); err != nil {
+		return err
+	}
+	w.log.Warn("messages rejected", "count", len(rejects), "partition", w.partition, "offset", rejects[0].Record.Offset, "cause", rejects[0].Cause)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.totals.RejectedMessages += int64(len(rejects))
+	return nil
+}

@@ -1,0 +1,152 @@
+package web
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/util"
+
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
+	"github.com/etastream/etastream/internal/table"
+)
+
+const (
+	jsonType  = "application/json"
+	linesType = "application/x-ndjson"
+	arrowType = "application/vnd.apache.arrow.stream"
+)
+
+// request is the decoded body of a POST /predict.
+type request struct {
+	batches   []*table.Batch
+	mediaType string // of the answer
+	array     bool   // the rows came as a JSON array
+}
+
+// read returns a body as it was sent.
+func (l limits) read(r *http.Request) ([]byte, *refusal) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, l.bytes+1))
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, refuse(http.StatusRequestTimeout, "the body did not arrive within %v", l.time)
+	case err != nil:
+		return nil, refuse(http.StatusBadRequest, "reading the body: %v", err)
+	case int64(len(body)) > l.bytes:
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is above the limit of %d bytes", l.bytes)
+	}
+	return body, nil
+}
+
+// decode tells the format by the content, since curl and others send a default
+// Content-Type that fits neither.
+func (l limits) decode(header http.Header, body []byte, o table.Options) (r request, refused *refusal) {
+	if body, refused = l.expand(header.Get("Content-Encoding"), body); refused != nil {
+		return r, refused
+	}
+	text := bytes.TrimLeft(body, "\uFEFF \t\r\n")
+	switch {
+	case arrowsafe.IsStream(body) || arrowsafe.IsFile(body):
+		r.mediaType = arrowType
+		r.batches, refused = l.decodeArrow(body, o)
+	case len(text) == 0:
+		refused = refuse(http.StatusBadRequest, "the body is empty")
+	case text[0] == '{' || text[0] == '[':
+		r.mediaType, r.array = jsonType, text[0] == '['
+		r.batches, refused = l.decodeJSON(body, o)
+		sent, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
+		if !r.array && (sent == linesType || countRows(r.batches) > 1) {
+			r.mediaType = linesType
+		}
+	default:
+		refused = refuse(http.StatusUnsupportedMediaType, "the body is neither JSON rows nor Arrow: it starts with %.20q", text)
+	}
+	return r, refused
+}
+
+func (l limits) expand(encoding string, body []byte) ([]byte, *refusal) {
+	switch strings.ToLower(encoding) {
+	case "", "identity":
+		return body, nil
+	case "gzip":
+	default:
+		return nil, refuse(http.StatusUnsupportedMediaType, "the Content-Encoding is %.20q, and only gzip can be read", encoding)
+	}
+	r, err := gzip.NewReader(bytes.NewReader(body))
+	if err == nil {
+		body, err = io.ReadAll(io.LimitReader(r, l.expanded+1))
+	}
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "the body is not whole gzip data: %v", err)
+	}
+	return body, l.check(int64(len(body)), 0)
+}
+
+// decodeArrow measures the records first, since turning them into cells takes
+// several times their memory.
+func (l limits) decodeArrow(body []byte, o table.Options) (batches []*table.Batch, refused *refusal) {
+	var size, rows int64
+	_, err := arrowsafe.Read(body, func(rec arrow.Record) error {
+		size, rows = size+util.TotalRecordSize(rec), rows+rec.NumRows()
+		if refused = l.check(size, int(rows)); refused != nil {
+			return errors.New(refused.cause)
+		}
+		return nil
+	})
+	if err == nil {
+		batches, err = table.DecodeArrow(body, o)
+	}
+	if err != nil && refused == nil {
+		refused = refuse(http.StatusBadRequest, "%v", err)
+	}
+	return batches, refused
+}
+
+// decodeJSON reads a body that could hold too many rows batch by batch, so as to
+// stop at the limit. The others are spared that reader's buffers.
+func (l limits) decodeJSON(body []byte, o table.Options) (batches []*table.Batch, _ *refusal) {
+	if bytes.Count(body, []byte("{")) <= l.rows {
+		batches, err := table.DecodeJSON(body, o)
+		if err != nil {
+			return nil, refuse(http.StatusBadRequest, "%v", err)
+		}
+		return batches, nil
+	}
+	r, err := table.NewReader(bytes.NewReader(body), "the body", o)
+	for err == nil {
+		var b *table.Batch
+		if b, err = r.Next(); err == nil {
+			batches = append(batches, b)
+		}
+		if refused := l.check(0, countRows(batches)); refused != nil {
+			return nil, refused
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, refuse(http.StatusBadRequest, "%v", err)
+	}
+	return batches, nil
+}
+
+func (l limits) check(expanded int64, rows int) *refusal {
+	switch {
+	case rows > l.rows:
+		return refuse(http.StatusRequestEntityTooLarge, "the body is above the limit of %d rows", l.rows)
+	case expanded > l.expanded:
+		return refuse(http.StatusRequestEntityTooLarge, "the body is above the limit of %d bytes once decompressed", l.expanded)
+	}
+	return nil
+}
+
+func countRows(batches []*table.Batch) (rows int) {
+	for _, b := range batches {
+		rows += b.Rows
+	}
+	return rows
+}

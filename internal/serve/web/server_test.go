@@ -1,0 +1,151 @@
+package web
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/testkit/testenv"
+	"github.com/etastream/etastream/schemas"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func serve(t *testing.T, cfg config.HTTP, m *monitor.Monitor, l limits) (url string) {
+	t.Helper()
+	cfg.Listen = "127.0.0.1:0"
+	s, err := start(&config.Config{HTTP: cfg}, m, quiet, l)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Close)
+	return "http://" + s.Addr()
+}
+
+type reply struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// call takes headers as names and values in turn.
+func call(t *testing.T, method, url, body string, headers ...string) reply {
+	t.Helper()
+	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i := 0; i < len(headers); i += 2 {
+		req.Header.Set(headers[i], headers[i+1])
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return reply{resp.StatusCode, resp.Header, string(data)}
+}
+
+func (r reply) expect(t *testing.T, status int, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if r.status != status || !strings.Contains(r.body, part) {
+			t.Errorf("got %d %.300q, want %d with %q", r.status, r.body, status, part)
+		}
+	}
+}
+
+func TestProbes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := monitor.New("job")
+		get := func(predicts bool, path string) reply {
+			h, err := routes(&config.Config{HTTP: config.HTTP{Predict: predicts}}, m, defaultLimits)
+			if err != nil {
+				t.Fatal(err)
+			}
+			w := httptest.NewRecorder()
+			h.ServeHTTP(w, httptest.NewRequest("GET", path, nil))
+			return reply{status: w.Code, body: w.Body.String()}
+		}
+		get(false, "/healthz").expect(t, 200, "ok")
+		get(false, "/readyz").expect(t, 503, "starting")
+		m.Observe(monitor.Sample{})
+		get(false, "/readyz").expect(t, 200, "ok")
+		get(true, "/readyz").expect(t, 503, "no model")
+		m.SetLive(line(t))
+		time.Sleep(monitor.Patience + time.Second)
+		get(true, "/healthz").expect(t, 503, "stalled for 2m1s")
+		get(true, "/metrics").expect(t, 200, "etastream_healthy 0")
+		get(true, "/readyz").expect(t, 200, "ok")
+	})
+}
+
+func TestMetrics(t *testing.T) {
+	m, gap := monitor.New("job\xff"), 0.25
+	url := serve(t, config.HTTP{Predict: true}, m, defaultLimits)
+	if r := call(t, "GET", url+"/metrics", ""); strings.Contains(r.body, "etastream_rows_total") {
+		t.Error("totals are served before they are known")
+	}
+	call(t, "POST", url+"/predict", "{}").expect(t, 503, "no model")
+	slog.New(m.Watch(slog.DiscardHandler)).Error("oh")
+	m.Observe(monitor.Sample{
+		Rows: 10, RejectedRows: map[string]int64{"no_label": 2}, RejectedMessages: 3, LostOffsets: 4,
+		Drifts: 5, Bases: 6, GateHolds: 7, Held: "gate", Lag: map[int]int64{3: 8},
+	})
+	m.SetLive(&predict.Predictor{Update: &schemas.Update{
+		Version: 9, Created: time.Now().Add(-time.Hour),
+		Kernels: []string{"a #3", "a", "a", "\xff", "\xfe", "\"\n"}, Eta: []float64{0.5, 0.25, 0.125, 0.1, 0.025, 0},
+		Training: schemas.Training{Lambda: 0.5, Gap: &gap, Recent: schemas.Metrics{"rmse": 1}, RecentConstant: schemas.Metrics{"rmse": 2}},
+	}})
+	r := call(t, "GET", url+"/metrics", "")
+	for _, want := range []string{
+		"rows_total 10", `rejected_rows_total{reason="no_label"} 2`, "rejected_messages_total 3", "lost_offsets_total 4",
+		"drifts_total 5", "basis_changes_total 6", "gate_holds_total 7", `held{by="gate"} 1`, `held{by="rollback"} 0`,
+		`lag_messages{partition="3"} 8`, "model_version 9", "model_age_seconds 36", "lambda 0.5", "window_gap 0.25",
+		`eta{kernel="a"} 0.25`, `eta{kernel="a #3 #3"} 0.125`, `eta{kernel="�"} 0.1`, `eta{kernel="� #5"} 0.025`, `eta{kernel="\"\n"} 0`,
+		`prediction_metric{metric="rmse",predictor="constant"} 2`, `log_records_total{level="error"} 1`,
+		`predict_duration_seconds_count{code="503"} 1`,
+	} {
+		r.expect(t, 200, "\n"+prefix+want)
+	}
+	doc, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "monitoring.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for _, match := range regexp.MustCompile(`# TYPE etastream_(\w+)`).FindAllStringSubmatch(r.body, -1) {
+		names = append(names, prefix+match[1])
+		if !strings.Contains(string(doc), "| `"+match[1]+"` |") {
+			t.Errorf("docs/monitoring.md lacks %s", match[1])
+		}
+	}
+	testenv.Listing(t, "metrics.txt", names)
+}
+
+func TestStartNamesWhatIsWrong(t *testing.T) {
+	m := monitor.New("job")
+	taken := strings.TrimPrefix(serve(t, config.HTTP{}, m, defaultLimits), "http://")
+	for want, cfg := range map[string]config.HTTP{
+		"http.listen":     {Listen: taken},
+		"http.token_file": {Listen: "127.0.0.1:0", Predict: true, TokenFile: filepath.Join(t.TempDir(), "absent")},
+	} {
+		if _, err := Start(&config.Config{HTTP: cfg}, m, quiet); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package design
+
+import (
+	"math"
+	"slices"
+
+	"github.com/etastream/etastream/approx"
+	"github.com/etastream/etastream/internal/num/simd"
+	"github.com/etastream/etastream/schemas"
+)
+
+// The sizes of the automatic bank. Whatever the number of columns, its dense
+// features add up to at most Budget.
+const (
+	Budget = 2*maxInputs + 3*plainLandmarks + learnedFeatures + maxPairs*pairLandmarks + singleFeatures + maxTails
+
+	maxInputs       = 256  // the most relevant inputs, which the joint kernels read
+	maxFitted       = 1536 // the same for the fitted one
+	singleFeatures  = 768  // of the kernels on one column, together
+	plainLandmarks  = 256
+	singleLandmarks = 32
+	minLandmarks    = 8
+	maxHashed       = 16 // categories; every text gets a kernel
+	normalizeRows   = 4096
+)
+
+// Auto chooses a bank: a linear kernel and three plain ones on all columns, five
+// with learned metrics, a few on pairs of columns, one on each column, one on the
+// tails, and a hashed one for each text and each category with many levels.
+func Auto(s Sample) (*schemas.Basis, error) {
+	b, err := newBuilder(s, true)
+	if err != nil {
+		return nil, err
+	}
+	relevance := b.relevance()
+	var plans []plan
+	if len(b.Inputs) > 0 {
+		top := func(n int) []int { return slices.Sorted(slices.Values(head(ranked(relevance), n))) }
+		joint := top(maxInputs)
+		plans = slices.Concat(b.plainPlans(joint), b.fittedPlans(top(maxFitted)), b.learnedPlans(joint, relevance), b.singlePlans(relevance))
+	}
+	if err := b.addDense(plans, normalizeRows); err != nil {
+		return nil, err
+	}
+	if err := b.addTails(relevance); err != nil {
+		return nil, err
+	}
+	categories := 0
+	for f, field := range b.Fields {
+		if field.Kind == schemas.Text {
+			b.addHashed(field.Name+" (words)", f)
+		} else if categories < maxHashed && b.needsHashing(f) {
+			categories++
+			b.addHashed(field.Name+" (all levels)", f)
+		}
+	}
+	return &b.Basis, nil
+}
+
+func nystrom(k approx.Kernel, landmarks []float32) func(simd.Matrix) (*approx.Map, error) {
+	return func(x simd.Matrix) (*approx.Map, error) { return approx.Nystrom(k, landmarks, x.Cols) }
+}
+
+func rough(bandwidth float64) approx.Kernel {
+	return approx.Kernel{Type: approx.Matern, Nu: 0.5, Bandwidth: bandwidth}
+}
+
+func smooth(bandwidth float64) approx.Kernel {
+	return approx.Kernel{Type: approx.Gaussian, Bandwidth: bandwidth}
+}
+
+func (b *builder) plainPlans(columns []int) []plan {
+	x := view(b.x, head(b.order, normalizeRows), columns, nil)
+	landmarks, median := distinct(x, plainLandmarks), medianDistance(x, false)
+	return []plan{
+		{"all: linear", columns, nil, identity},
+		{"all: wide", columns, nil, nystrom(smooth(0.7*median), landmarks)},
+		{"all: narrow", columns, nil, nystrom(smooth(0.35*median), landmarks)},
+		{"all: rough", columns, nil, nystrom(rough(median), landmarks)},
+	}
+}
+
+// fittedPlans returns a linear kernel on the scores of a ridge regression, where
+// the joint kernels cannot read all the inputs. Many weak ones count through it.
+func (b *builder) fittedPlans(columns []int) []plan {
+	if len(columns) <= maxInputs || b.Targets.Cols > maxInputs || b.x.Rows < minRows {
+		return nil
+	}
+	rows, penalty := head(b.order, landmarkPool), simd.New(len(columns), len(columns))
+	for i := range columns {
+		penalty.Row(i)[i] = float32(len(columns))
+	}
+	fit := fitRidge(view(b.x, rows, columns, nil), view(b.Targets, rows, nil, nil), penalty, []float64{0.01, 0.2, 2, 20})
+	return []plan{{"all: fitted", columns, fit.alpha.Transposed().Data, identity}}
+}
+
+// singlePlans gives each field a kernel named after it, or as many of the most
+// relevant fields as there is room for.
+func (b *builder) singlePlans(relevance []float64) []plan {
+	room := singleFeatures
+	fields := slices.DeleteFunc(ranked(b.fieldRelevance(relevance)), func(f int) bool { return b.Fields[f].Kind == schemas.Text })
+	landmarks := max(minLandmarks, min(singleLandmarks, room/len(fields)))
+	plans := make([]plan, len(b.Fields))
+	for _, f := range fields {
+		columns := b.columnsOf(f)
+		p, size := plan{b.Fields[f].Name, columns, nil, identity}, len(columns)
+		if b.Fields[f].Kind != schemas.Category {
+			x := view(b.x, head(b.order, normalizeRows), columns, nil)
+			points := singlePoints(x, landmarks*min(len(columns), 4))
+			p.build, size = nystrom(rough(2*math.Sqrt(float64(len(columns)))), points), len(points)/x.Cols
+		}
+		if size <= room {
+			plans[f], room = p, room-size
+		}
+	}
+	return slices.DeleteFunc(plans, func(p plan) bool { return p.build == nil })
+}
+
+// singlePoints returns landmarks for one field: for a plain number, evenly spaced
+// among its distinct values.
+func singlePoints(x simd.Matrix, count int) []float32 {
+	if x.Cols > 1 {
+		return spread(x, nil, count)
+	}
+	values := slices.Compact(slices.Sorted(slices.Values(x.Data)))
+	if len(values) <= count {
+		return values
+	}
+	points := make([]float32, count)
+	for i := range points {
+		points[i] = values[i*(len(values)-1)/(count-1)]
+	}
+	return points
+}

@@ -1,0 +1,104 @@
+// Package design builds a basis from a sample of rows: the inputs' scaling, the
+// kernels' landmarks and bandwidths, and the solver's metric. The result depends
+// on the sample alone.
+package design
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/simd"
+	"github.com/etastream/etastream/schemas"
+)
+
+// Sample is the rows from which a basis is built.
+type Sample struct {
+	Layout *encode.Layout
+	Rows   encode.Rows
+	// Targets has a row for each of Rows. Only [Auto] reads it.
+	Targets simd.Matrix
+}
+
+// builder holds a sample in encoded form while kernels are added to its basis.
+type builder struct {
+	Sample
+	schemas.Basis
+	x     simd.Matrix // the inputs of every row
+	order []int       // the rows, shuffled
+}
+
+func newBuilder(s Sample, robust bool) (*builder, error) {
+	b := &builder{Sample: s, order: rand.New(rand.NewPCG(5, 6)).Perm(s.Rows.Len())}
+	b.Fields, b.Inputs = s.Layout.Fields, inputs(s, robust)
+	encoder, err := encode.NewEncoder(s.Layout, b.Inputs)
+	if err != nil {
+		return nil, err
+	}
+	b.x = simd.Wrap(s.Rows.Len(), encoder.Dim(), encoder.All(s.Rows))
+	return b, nil
+}
+
+// columnsOf returns the inputs that come from a field.
+func (b *builder) columnsOf(field int) (columns []int) {
+	for i, in := range b.Inputs {
+		if in.Field == field {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// view returns the given rows of x, restricted to the columns and then projected.
+// Nil stands for all columns, and for no projection.
+func view(x simd.Matrix, rows, columns []int, projection []float32) simd.Matrix {
+	if columns == nil {
+		columns = sequence(x.Cols)
+	}
+	out := simd.New(len(rows), len(columns))
+	for i, row := range rows {
+		from, to := x.Row(row), out.Row(i)
+		for k, c := range columns {
+			to[k] = from[c]
+		}
+	}
+	if projection == nil {
+		return out
+	}
+	projected := simd.New(out.Rows, len(projection)/out.Cols)
+	simd.Mul(projected, out, simd.Wrap(out.Cols, projected.Cols, projection))
+	return projected
+}
+
+func sequence(n int) []int {
+	s := make([]int, n)
+	for i := range s {
+		s[i] = i
+	}
+	return s
+}
+
+func head[T any](s []T, n int) []T { return s[:min(n, len(s))] }
+
+// medianDistance returns the median of the distances between the first rows of x
+// that are not zero, or 1 if all are.
+func medianDistance(x simd.Matrix, manhattan bool) float64 {
+	x = x.RowRange(0, min(x.Rows, 128))
+	all := simd.New(x.Rows, x.Rows)
+	if manhattan {
+		simd.AbsoluteDistances(all, x, x.Transposed())
+	} else {
+		simd.SquaredDistances(all, x, x.Transposed())
+	}
+	distances := slices.DeleteFunc(all.Data, func(d float32) bool { return d < 1e-12 })
+	if len(distances) == 0 {
+		return 1
+	}
+	slices.Sort(distances)
+	median := float64(distances[len(distances)/2])
+	if manhattan {
+		return median
+	}
+	return math.Sqrt(median)
+}

@@ -1,0 +1,71 @@
+package design
+
+import (
+	"math"
+	"slices"
+
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/schemas"
+)
+
+// Profile records where a sample's values lay, slot by slot, to tell when a basis
+// built from it no longer covers the stream.
+type Profile []Extent
+
+// Extent is the usual values of one slot.
+type Extent struct {
+	Low, High float64   // of a number
+	Levels    []float64 // of a category
+	Outside   float64   // the sample's own share of other values
+}
+
+// NewProfile describes the rows.
+func NewProfile(l *encode.Layout, rows encode.Rows) Profile {
+	profile := make(Profile, l.Width)
+	eachSlot(l, func(field schemas.Field, slot int) {
+		e, values := &profile[slot], present(rows.Slot(slot))
+		if len(values) == 0 {
+			e.Low = 1 // above High: every value is outside
+		} else if field.Kind == schemas.Category {
+			e.Low, e.Levels = 1, head(byFrequency(values), maxLevels)
+		} else {
+			slices.Sort(values)
+			e.Low, e.High = values[len(values)/200], values[len(values)-1-len(values)/200]
+		}
+		e.Outside = e.outside(rows.Slot(slot))
+	})
+	return profile
+}
+
+// Moved returns the name of a column whose values have left the profile, or "".
+func (p Profile) Moved(l *encode.Layout, rows encode.Rows) (name string) {
+	noise := 3 / math.Sqrt(float64(rows.Len()))
+	eachSlot(l, func(field schemas.Field, slot int) {
+		e, allowed := p[slot], 0.15+noise
+		if e.Low >= e.High && len(e.Levels) <= 1 { // the basis knows nothing of this column
+			allowed = 0.02
+		}
+		if name == "" && e.outside(rows.Slot(slot)) > e.Outside+allowed {
+			name = field.Name
+		}
+	})
+	return name
+}
+
+func (e Extent) outside(values []float64) (share float64) {
+	for _, v := range values {
+		if (v < e.Low || v > e.High) && !slices.Contains(e.Levels, v) {
+			share += 1 / float64(len(values))
+		}
+	}
+	return share
+}
+
+// eachSlot leaves out times, which always move on, and texts.
+func eachSlot(l *encode.Layout, do func(field schemas.Field, slot int)) {
+	for f, field := range l.Fields {
+		for element := 0; field.Kind != schemas.Time && field.Kind != schemas.Text && element < max(field.Length, 1); element++ {
+			do(field, l.Slots[f]+element)
+		}
+	}
+}

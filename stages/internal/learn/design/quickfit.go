@@ -1,0 +1,103 @@
+package design
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/num/simd"
+)
+
+// quickFit is a small Matérn-½ ridge regression, which shows what the targets
+// depend on.
+type quickFit struct {
+	landmarks simd.Matrix
+	bandwidth float64
+	linearFit
+}
+
+const quickLandmarks = 512
+
+func newQuickFit(x, y simd.Matrix) *quickFit {
+	n := trainingRows(x.Rows)
+	points := distinct(x.RowRange(0, n), min(quickLandmarks, n/2))
+	f := &quickFit{landmarks: simd.Wrap(len(points)/x.Cols, x.Cols, points), bandwidth: medianDistance(x, false)}
+	f.linearFit = fitRidge(f.kernel(x), y, f.kernel(f.landmarks), []float64{0.03, 0.3, 3})
+	return f
+}
+
+func (f *quickFit) kernel(x simd.Matrix) simd.Matrix {
+	k, points := simd.New(x.Rows, f.landmarks.Rows), f.landmarks.Transposed()
+	parallel.Ranges(x.Rows, 256, func(lo, hi int) {
+		band := k.RowRange(lo, hi)
+		simd.SquaredDistances(band, x.RowRange(lo, hi), points)
+		simd.Matern(band, band, float32(1/f.bandwidth), 0, 0)
+	})
+	return k
+}
+
+// errors returns the fit's residuals on some rows.
+func (f *quickFit) errors(x, y simd.Matrix) simd.Matrix {
+	const band = 4096 // the kernel's values are too many to hold at once
+	all := simd.New(y.Rows, y.Cols)
+	for lo := 0; lo < x.Rows; lo += band {
+		hi := min(lo+band, x.Rows)
+		copy(all.Data[lo*y.Cols:], f.residuals(f.kernel(x.RowRange(lo, hi)), y.RowRange(lo, hi)).Data)
+	}
+	return all
+}
+
+// difficulty weighs rows by the fit's error on them, so that landmarks gather
+// where the targets are hard to follow.
+func (f *quickFit) difficulty(x, y simd.Matrix) []float32 {
+	errors, weights := f.errors(x, y), make([]float32, x.Rows)
+	for i := range weights {
+		weights[i] = simd.Dot(errors.Row(i), errors.Row(i))
+	}
+	mean := float32(1e-12)
+	for _, w := range weights {
+		mean += w / float32(len(weights))
+	}
+	for i, w := range weights {
+		weights[i] = 0.2 + min(w/mean, 25)
+	}
+	return weights
+}
+
+// gradientOuter sums the outer products of the fit's gradients at some rows of x,
+// taken in the inputs of which x is the projection.
+func (f *quickFit) gradientOuter(x, projection simd.Matrix) *mat.SymDense {
+	x = x.RowRange(max(0, x.Rows-max(256, 2048/f.alpha.Rows)), x.Rows)
+	m := f.landmarks.Rows
+	slopes := simd.New(x.Rows, m)
+	simd.SquaredDistances(slopes, x, f.landmarks.Transposed())
+	for i, squared := range slopes.Data {
+		slopes.Data[i] = 0 // the kernel has a cusp at a landmark
+		if r := math.Sqrt(float64(squared)) / f.bandwidth; r > 1e-4 {
+			slopes.Data[i] = float32(math.Exp(-min(r, 20)) / r)
+		}
+	}
+	p := projection.Rows
+	sum, pulls := simd.New(p, p), simd.New(x.Rows, m)
+	projected, gradients := simd.New(x.Rows, x.Cols), simd.New(x.Rows, p)
+	for k := range f.alpha.Rows {
+		alpha := f.alpha.Row(k)
+		for i, slope := range slopes.Data {
+			pulls.Data[i] = slope * alpha[i%m]
+		}
+		simd.Mul(projected, pulls, f.landmarks)
+		for i := range x.Rows {
+			simd.Axpy(projected.Row(i), -simd.Dot(slopes.Row(i), alpha), x.Row(i))
+		}
+		simd.Mul(gradients, projected, projection.Transposed())
+		simd.AddTMul(sum, gradients, gradients)
+	}
+	outer := mat.NewSymDense(p, nil)
+	for i := range p {
+		for j := i; j < p; j++ {
+			outer.SetSym(i, j, float64(sum.Row(i)[j]))
+		}
+	}
+	return outer
+}
