@@ -2,6 +2,7 @@ package schemas_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"flag"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
@@ -75,7 +77,7 @@ type vector struct {
 }
 
 func predictLines(t testing.TB, p *predict.Predictor, input []byte) map[string]any {
-	batches, err := table.DecodeJSON(input, p.Options(table.Options{}))
+	batches, err := codec.JSON.Decode(context.Background(), input, p.Options(table.Options{}))
 	check(t, err)
 	scores, _, err := p.Batch(batches[0])
 	check(t, err)
@@ -167,7 +169,7 @@ type reading struct {
 }
 
 func read(t *testing.T, value json.RawMessage) reading {
-	batches, err := table.DecodeJSON([]byte(`{"v":`+string(value)+`}`), table.Options{Text: []string{"v"}})
+	batches, err := codec.JSON.Decode(context.Background(), []byte(`{"v":`+string(value)+`}`), table.Options{Text: []string{"v"}})
 	check(t, err)
 	as := func(kind schemas.Kind) any {
 		layout, err := encode.NewLayout([]schemas.Field{{Name: "v", Kind: kind}})

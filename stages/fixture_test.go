@@ -20,6 +20,7 @@ import (
 	"github.com/etastream/etastream/stages"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
+	"github.com/etastream/etastream/stages/internal/train"
 )
 
 // storedTopics is what a job had stored when it stopped.
@@ -171,7 +172,7 @@ func TestLoadingFormat1DropsNothing(t *testing.T) {
 		state, err := store.OpenState(j.Context(), j.Client, j.Config.Kafka.State)
 		j.Must(err)
 		j.Must(state.Load(j.Context(), func(m *store.Manifest, read func(string) ([]byte, error)) error {
-			l, err := learn.Load(j.Config, new(jobtest.Log).Logger(), learn.Source{Root: m.Checkpoint.Root, Read: read})
+			l, err := learn.Load(train.Spec(j.Config), new(jobtest.Log).Logger(), learn.Source{Root: m.Checkpoint.Root, Read: read})
 			j.Must(err)
 			saved, err := l.Save(func(string) bool { return false })
 			j.Must(err)
@@ -194,10 +195,15 @@ func TestLoadingFormat1DropsNothing(t *testing.T) {
 	})
 }
 
-// canonical sorts the keys of CBOR maps.
+// canonical sorts the keys of a root, and drops the score of a trial that is over.
 func canonical(j *jobtest.Job, data []byte) []byte {
-	var value any
+	var value map[string]any
 	j.Must(cbor.Unmarshal(data, &value))
+	for _, key := range []string{"Trial", "Sum", "Squares"} {
+		if value["Challenger"] == nil {
+			delete(value["Review"].(map[any]any), key)
+		}
+	}
 	mode, err := cbor.CoreDetEncOptions().EncMode()
 	j.Must(err)
 	data, err = mode.Marshal(value)

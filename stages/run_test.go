@@ -13,10 +13,10 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/memory"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/produce"
 	"github.com/etastream/etastream/internal/monitor"
-	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/internal/testkit/jobtest"
 	"github.com/etastream/etastream/stages"
 )
@@ -118,7 +118,7 @@ func TestJSONGivesTheModelOfArrow(t *testing.T) {
 	for _, r := range rows[:100] {
 		objects = append(objects, fmt.Appendf(nil, `{"a": %v, "b": %v, "y": %v}`, r.A, r.B, r.Y))
 	}
-	lines, err := table.EncodeJSON(j.Batch(rows[100:]))
+	lines, err := codec.JSON.Encode(j.Batch(rows[100:]))
 	j.Must(err)
 	j.Send(0, append(objects, lines)...)
 	runToEnd(j)

@@ -3,7 +3,6 @@ package config
 import (
 	"slices"
 
-	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
 )
 
@@ -15,7 +14,7 @@ func (c *Config) Spelling() table.Options {
 // TrainingOptions makes a table reader give the columns that a learner may use.
 func (c *Config) TrainingOptions() table.Options {
 	data, o := &c.Data, c.Spelling()
-	required, ignored, read := encode.Among(data.Required()), encode.Among(data.Ignore), c.ReadByKernel()
+	required, ignored, read := table.Among(data.Required()), table.Among(data.Ignore), c.Kernels.Read()
 	o.Use = func(name string) bool { return required(name) || data.Features == nil && !ignored(name) && read(name) }
 	o.Text = slices.Concat(data.Categorical, data.Text)
 	return o
@@ -30,19 +29,19 @@ func (d *Data) Required() []string {
 	return names
 }
 
-// NamedByKernel returns a test for the columns that some kernel lists.
-func (c *Config) NamedByKernel() func(string) bool {
+// Named returns a test for the columns that some kernel lists.
+func (ks Kernels) Named() func(string) bool {
 	var names []string
-	for _, k := range c.Kernels {
+	for _, k := range ks {
 		names = append(names, k.Columns...)
 	}
-	return encode.Among(names)
+	return table.Among(names)
 }
 
-// ReadByKernel returns a test for the columns that some kernel reads.
-func (c *Config) ReadByKernel() func(string) bool {
-	if c.Kernels == nil || slices.ContainsFunc(c.Kernels, func(k Kernel) bool { return k.Columns == nil }) {
+// Read returns a test for the columns that some kernel reads.
+func (ks Kernels) Read() func(string) bool {
+	if ks == nil || slices.ContainsFunc(ks, func(k Kernel) bool { return k.Columns == nil }) {
 		return func(string) bool { return true }
 	}
-	return c.NamedByKernel()
+	return ks.Named()
 }

@@ -82,7 +82,7 @@ type Config struct {
 	Name    string
 	Kafka   Kafka
 	Data    Data
-	Kernels []Kernel // nil: chosen from the data
+	Kernels Kernels
 	MKL     MKL
 	Publish Publish
 	Score   Score
@@ -128,6 +128,9 @@ type Data struct {
 	Decimal                   string // "" (detect), "." or ","
 	DateOrder                 string // "" (detect), DMY or MDY
 }
+
+// Kernels is nil where they are chosen from the data.
+type Kernels []Kernel
 
 // Kernel is one base kernel. Fields that its type does not use are zero.
 type Kernel struct {

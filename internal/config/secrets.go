@@ -7,8 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/etastream/etastream/internal/codec/charset"
 )
 
 // Load reads the certificate files. It returns nil when TLS is off.
@@ -60,7 +59,7 @@ func secret(path, file string) (string, error) {
 	}
 	data, err := readFile(file)
 	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		data, err = charset.Narrow(data)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s_file: %w", path, err)

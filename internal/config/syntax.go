@@ -8,12 +8,10 @@ import (
 	"regexp"
 	"sort"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/etastream/etastream/internal/codec/charset"
 )
 
 var (
@@ -48,19 +46,18 @@ func (l *loader) document(data []byte) (*yaml.Node, bool) {
 	return docs[0], true
 }
 
-// decodeLines converts UTF-8, UTF-16 with a byte order mark or Windows-1252,
-// with any kind of line end, to lines of UTF-8.
+// decodeLines converts text with any kind of line end to lines of UTF-8.
 func (l *loader) decodeLines(data []byte) ([]string, bool) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := charset.Narrow(data)
 	if err != nil || bytes.IndexByte(data, 0) >= 0 {
 		l.reportLine(0, "not a text file in a known encoding; save it as UTF-8")
 		return nil, false
 	}
 	lines := lineEnd.Split(string(data), -1)
 	for i, line := range lines {
-		if !utf8.ValidString(line) {
+		if decoded, guessed := charset.Line(line); guessed {
 			l.log.Warn("config line is not UTF-8; reading it as Windows-1252", "file", l.file, "line", i+1)
-			lines[i], _ = charmap.Windows1252.NewDecoder().String(line) // every byte decodes
+			lines[i] = decoded
 		}
 		// YAML refuses a leading tab even where the line holds nothing.
 		if rest := strings.TrimSpace(line); rest == "" || rest[0] == '#' {

@@ -98,7 +98,7 @@ func (e *evaluator) row(columns []*table.Column, i int, scores []float64) *encod
 			e.rival.Label(encode.ClassKey(columns[0].At(i)) == encode.ClassKey(columns[1].At(i)))
 		}
 	default:
-		e.model.Grade(len(e.keys), class, scores, predict.Probabilistic(e.update))
+		e.model.Grade(predict.Class(len(e.keys), scores), class, scores, predict.Probabilistic(e.update))
 		if rival {
 			e.gradeRival(class, int(values[1]), columns[1].At(i))
 		}
@@ -116,5 +116,6 @@ func (e *evaluator) gradeRival(class, predicted int, cell table.Cell) {
 		return
 	}
 	const margin = 1e-9
-	e.rival.Grade(2, class, []float64{math.Log((p + margin) / (1 - p + margin))}, true)
+	logit := []float64{math.Log((p + margin) / (1 - p + margin))}
+	e.rival.Grade(predict.Class(2, logit), class, logit, true)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/table"
 )
 
@@ -73,7 +74,7 @@ func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit
 }
 
 func (f File) decode(in io.Reader, o table.Options, log *slog.Logger, send func(*table.Batch) error) error {
-	reader, err := table.NewReader(in, f.Name, o)
+	reader, err := codec.NewReader(in, f.Name, o)
 	if err != nil {
 		return err
 	}

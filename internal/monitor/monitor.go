@@ -1,5 +1,5 @@
 // Package monitor holds what a running job knows of itself: its counters, its
-// live model, its health and a history of bounded size.
+// health and a history of bounded size.
 package monitor
 
 import (
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/report"
 )
 
@@ -49,7 +50,9 @@ type Status struct {
 
 // Monitor is safe for concurrent use.
 type Monitor struct {
-	live             atomic.Pointer[predict.Predictor]
+	// Live holds the model whose changes go into the history.
+	Live *live.Holder
+
 	warnings, errors atomic.Int64
 
 	mu       sync.Mutex
@@ -61,7 +64,13 @@ type Monitor struct {
 // New returns the monitor of a job that is starting.
 func New(name string) *Monitor {
 	now := time.Now()
-	return &Monitor{status: Status{Name: name, Started: now}, answered: now}
+	m := &Monitor{status: Status{Name: name, Started: now}, answered: now}
+	m.Live = &live.Holder{OnChange: func(p *predict.Predictor) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.history.addModel(time.Now(), p.Update)
+	}}
+	return m
 }
 
 // Observe records the job's state, and that its loop is alive. The loop calls it
@@ -102,18 +111,6 @@ func (s Sample) after(old Sample) Sample {
 	s.GateHolds = max(s.GateHolds, old.GateHolds)
 	return s
 }
-
-// SetLive records that the live model changed.
-func (m *Monitor) SetLive(p *predict.Predictor) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.live.Swap(p) != p && p != nil {
-		m.history.addModel(time.Now(), p.Update)
-	}
-}
-
-// Live returns the live model, or nil if there is none yet.
-func (m *Monitor) Live() *predict.Predictor { return m.live.Load() }
 
 // Status returns the job's state and health.
 func (m *Monitor) Status() Status {

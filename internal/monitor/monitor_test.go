@@ -78,7 +78,7 @@ func TestHistoryStaysSmallAndCoversAllAges(t *testing.T) {
 		for i := range 4000 {
 			time.Sleep(5 * time.Second)
 			m.Observe(Sample{Rows: int64(i), Drifts: i})
-			m.SetLive(&predict.Predictor{Update: &schemas.Update{Version: int64(i)}})
+			m.Live.Set(&predict.Predictor{Update: &schemas.Update{Version: int64(i)}})
 		}
 		h := m.History()
 		if len(h.Progress) != maxPoints || len(h.Models) != maxPoints || len(h.Events) != maxEvents {

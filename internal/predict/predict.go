@@ -96,7 +96,7 @@ func (p *Predictor) Options(o table.Options, keep ...string) table.Options {
 			o.Text = append(slices.Clip(o.Text), f.Name)
 		}
 	}
-	o.Use = encode.Among(names)
+	o.Use = table.Among(names)
 	return o
 }
 

@@ -1,4 +1,5 @@
-// Package table turns Kafka messages and data files into plain Go columns.
+// Package table holds rows as plain Go columns, whatever format they came in, and
+// knows how numbers and times are spelt.
 //
 // It reports what the input holds and judges little: whether a cell suits a
 // model's column is for the caller to say.
@@ -46,8 +47,8 @@ type Cell struct {
 	Vec []float64
 }
 
-// maxExactInt is the largest magnitude up to which float64 holds every integer.
-const maxExactInt = 1 << 53
+// MaxExactInt is the largest magnitude up to which float64 holds every integer.
+const MaxExactInt = 1 << 53
 
 // Text returns the cell's own spelling if it is known, and otherwise a
 // canonical one: the shortest number, true or false, or RFC 3339.
@@ -57,15 +58,15 @@ func (c Cell) Text() string {
 	}
 	switch c.Kind {
 	case Number:
-		return formatNumber(c.Num)
+		return FormatNumber(c.Num)
 	case Bool:
 		return strconv.FormatBool(c.Num != 0)
 	case Time:
-		return timeOf(c.Num).Format(time.RFC3339Nano)
+		return TimeOf(c.Num).Format(time.RFC3339Nano)
 	case Vector:
 		parts := make([]string, len(c.Vec))
 		for i, v := range c.Vec {
-			parts[i] = formatNumber(v)
+			parts[i] = FormatNumber(v)
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
 	default:
@@ -73,9 +74,9 @@ func (c Cell) Text() string {
 	}
 }
 
-// formatNumber writes whole numbers without an exponent, so that a category
+// FormatNumber writes whole numbers without an exponent, so that a category
 // code has the same text whether it came as an integer, a float or a string.
-func formatNumber(v float64) string {
+func FormatNumber(v float64) string {
 	if v == 0 {
 		return "0"
 	}
@@ -85,36 +86,43 @@ func formatNumber(v float64) string {
 	return strconv.FormatFloat(v, 'g', -1, 64)
 }
 
-// timeOf rounds to microseconds, which is about what float64 seconds resolve.
-func timeOf(seconds float64) time.Time {
+// TimeOf rounds to microseconds, which is about what float64 seconds resolve.
+func TimeOf(seconds float64) time.Time {
 	whole := math.Floor(seconds)
 	return time.Unix(int64(whole), int64(math.Round((seconds-whole)*1e6))*1e3).UTC()
 }
 
-func numberCell(v float64) Cell {
+// NumberCell returns a Number, or Missing for NaN.
+func NumberCell(v float64) Cell {
 	if math.IsNaN(v) {
 		return Cell{}
 	}
 	return Cell{Kind: Number, Num: v}
 }
 
-func boolCell(v bool) Cell {
+// BoolCell returns a Bool.
+func BoolCell(v bool) Cell {
 	if v {
 		return Cell{Kind: Bool, Num: 1}
 	}
 	return Cell{Kind: Bool}
 }
 
-// wallClock is the Num of a Time. It drops what timeOf could not restore.
-func wallClock(t time.Time) float64 {
+// WallClock is the Num of a Time. It drops what TimeOf could not restore.
+func WallClock(t time.Time) float64 {
 	_, offset := t.Zone()
 	return float64(t.Unix()) + float64(offset) + float64(t.Nanosecond()/1e3)/1e6
 }
 
-// float is Num, or NaN for a missing value.
-func (c Cell) float() float64 {
+// Float is Num, or NaN for a missing value.
+func (c Cell) Float() float64 {
 	if c.Kind == Missing {
 		return math.NaN()
 	}
 	return c.Num
+}
+
+// IsBig reports whether the cell is an integer that only its spelling holds exactly.
+func (c Cell) IsBig() bool {
+	return c.Kind == Number && math.Abs(c.Num) >= MaxExactInt && IsBigInteger(c.Str)
 }

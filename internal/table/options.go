@@ -17,14 +17,16 @@ type Options struct {
 	DateOrder string
 }
 
-func (o Options) uses(name string) bool { return o.Use == nil || o.Use(name) }
+// Uses reports whether a column is wanted.
+func (o Options) Uses(name string) bool { return o.Use == nil || o.Use(name) }
 
-func (o Options) check() error {
+// Check refuses a decimal mark or date order that is not known.
+func (o Options) Check() error {
 	if o.Decimal != "" && o.Decimal != "." && o.Decimal != "," {
-		return fmt.Errorf(`data.decimal is %s, and must be "." or ","`, quote(o.Decimal))
+		return fmt.Errorf(`data.decimal is %s, and must be "." or ","`, Quote(o.Decimal))
 	}
 	if o.DateOrder != "" && o.DateOrder != "dmy" && o.DateOrder != "mdy" {
-		return fmt.Errorf("data.date_order is %s, and must be dmy or mdy", quote(o.DateOrder))
+		return fmt.Errorf("data.date_order is %s, and must be dmy or mdy", Quote(o.DateOrder))
 	}
 	return nil
 }

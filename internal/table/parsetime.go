@@ -13,7 +13,7 @@ import (
 // It takes ISO 8601, month names, and other spellings that have only one
 // reading: 31/01/2024, but not 01/02/2024.
 func ParseTime(s string) (float64, bool) {
-	dmy, mdy := parseDate(strings.TrimSpace(s))
+	dmy, mdy := ParseDate(strings.TrimSpace(s))
 	switch {
 	case math.IsNaN(dmy) && math.IsNaN(mdy):
 		return 0, false
@@ -28,24 +28,24 @@ func ParseTime(s string) (float64, bool) {
 // IsAmbiguousDate reports whether s is one date with the day first and another with
 // the month first.
 func IsAmbiguousDate(s string) bool {
-	dmy, mdy := parseDate(strings.TrimSpace(s))
+	dmy, mdy := ParseDate(strings.TrimSpace(s))
 	return dmy < mdy || dmy > mdy
 }
 
-// settleDates applies DateOrder to the ambiguous dates among the strings of JSON
+// SettleDates applies DateOrder to the ambiguous dates among the strings of JSON
 // and Arrow batches. Others are left for ParseTime.
-func (o Options) settleDates(batches ...*Batch) {
+func (o Options) SettleDates(batches ...*Batch) {
 	for _, b := range batches {
 		for c := 0; o.DateOrder != "" && c < len(b.Columns); c++ {
 			column := &b.Columns[c]
-			if slices.ContainsFunc(o.Text, func(name string) bool { return fold(name) == fold(column.Name) }) {
+			if slices.ContainsFunc(o.Text, func(name string) bool { return Fold(name) == Fold(column.Name) }) {
 				continue
 			}
 			for i, cell := range column.cells {
 				if cell.Kind != String || !IsAmbiguousDate(cell.Str) {
 					continue
 				}
-				seconds, mdy := parseDate(strings.TrimSpace(cell.Str))
+				seconds, mdy := ParseDate(strings.TrimSpace(cell.Str))
 				if o.DateOrder == "mdy" {
 					seconds = mdy
 				}
@@ -67,9 +67,9 @@ var (
 	yearFirst   = regexp.MustCompile(`^(\d{4})[-/ ]([a-z]+)[-/ ](\d{1,2})$`)
 )
 
-// parseDate reads s with the day first and with the month first. The two agree
+// ParseDate reads s with the day first and with the month first. The two agree
 // where the order is plain, and a reading that is no date is NaN.
-func parseDate(s string) (dmy, mdy float64) {
+func ParseDate(s string) (dmy, mdy float64) {
 	if len(s) < 6 || len(s) > 64 || !strings.ContainsAny(s, "0123456789") {
 		return math.NaN(), math.NaN()
 	}
@@ -106,11 +106,11 @@ func parseISO(s string) (float64, bool) {
 		layout = "2006-01-02T15:04:05"
 	}
 	t, err := time.Parse(layout, s)
-	return wallClock(t), err == nil
+	return WallClock(t), err == nil
 }
 
-// parseClock reads a time of day as seconds, as Arrow's time types are read.
-func parseClock(s string) (float64, bool) {
+// ParseClock reads a time of day as seconds, as Arrow's time types are read.
+func ParseClock(s string) (float64, bool) {
 	if len(s) > 32 || !strings.Contains(s, ":") {
 		return 0, false
 	}
@@ -211,7 +211,7 @@ func dayOf(year string, month, day int, clock time.Duration) float64 {
 	if int(t.Month()) != month || t.Day() != day {
 		return math.NaN()
 	}
-	return wallClock(t.Add(clock))
+	return WallClock(t.Add(clock))
 }
 
 // atoi reads digits that a pattern has matched; none give 0.

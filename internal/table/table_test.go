@@ -1,93 +1,10 @@
 package table
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 )
-
-// show writes a cell so that its kind is plain and a CSV spelling is left out.
-func show(c Cell) string {
-	switch c.form() {
-	case Missing:
-		return "_"
-	case String:
-		return "'" + c.Str + "'"
-	case Other:
-		return "<" + c.Str + ">"
-	case Number, Bool:
-		c.Str = ""
-	}
-	return c.Text()
-}
-
-// dump writes batches as "a: 1 2; b: 'x' _".
-func dump(batches ...*Batch) string {
-	var names []string
-	cells := map[string][]string{}
-	for _, b := range batches {
-		for i := range b.Columns {
-			c := &b.Columns[i]
-			if !slices.Contains(names, c.Name) {
-				names = append(names, c.Name)
-			}
-			for row := range b.Rows {
-				cells[c.Name] = append(cells[c.Name], show(c.At(row)))
-			}
-		}
-	}
-	for i, name := range names {
-		names[i] = name + ": " + strings.Join(cells[name], " ")
-	}
-	return strings.Join(names, "; ")
-}
-
-// pipe hides that a reader can seek.
-func pipe(data string) io.Reader { return struct{ io.Reader }{strings.NewReader(data)} }
-
-func readAll(in io.Reader, o Options) (batches []*Batch, notes []string, err error) {
-	r, err := NewReader(in, "f", o)
-	if err != nil {
-		return nil, nil, err
-	}
-	for {
-		b, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return batches, r.Notes(), nil
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		batches = append(batches, b)
-	}
-}
-
-// expect compares batches with a dump, or an error with what follows a "!".
-func expect(t *testing.T, want string, batches []*Batch, err error) {
-	t.Helper()
-	if cause, refused := strings.CutPrefix(want, "!"); refused {
-		if err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("got %.200s and error %v, want an error with %q", dump(batches...), err, cause)
-		}
-	} else if got := dump(batches...); err != nil || got != want {
-		t.Errorf("error %v\n got %.600s\nwant %.600s", err, got, want)
-	}
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func using(names ...string) Options {
-	return Options{Use: func(name string) bool { return slices.Contains(names, name) }}
-}
 
 func TestColumnLookup(t *testing.T) {
 	b := must(NewBatch(Numbers(" Temp ", nil), Numbers("ab", nil), Numbers("AB", nil), Numbers("x", nil)))
@@ -104,43 +21,8 @@ func TestColumnLookup(t *testing.T) {
 		t.Error("X does not find x")
 	}
 	_, err := NewBatch(Numbers("a", []float64{1}), Numbers("b", nil))
-	expect(t, `!"b" has 0 rows`, nil, err)
-}
-
-func TestSliceKeepsPlacesAndFindsFloats(t *testing.T) {
-	b := must(DecodeJSON([]byte("{\"x\":\"a\"}\n\n{\"x\":2}\n{}"), Options{}))[0]
-	s := b.Slice(1, 3)
-	floats := s.Column("x").Floats()
-	if b.Column("x").Floats() != nil || len(floats) != 2 || floats[0] != 2 || !math.IsNaN(floats[1]) || s.Place(0) != "line 3" || !s.Sparse {
-		t.Errorf("got %v at %s", floats, s.Place(0))
-	}
-	if got := must(NewBatch(Numbers("x", make([]float64, 5)))).Slice(2, 5).Place(1); got != "row 4" {
-		t.Errorf("got %s, want row 4", got)
-	}
-}
-
-func everyKind() *Batch {
-	mixed := []Cell{
-		{}, {Kind: Number, Num: -1.5}, {Kind: Number, Num: math.Inf(1)}, {Kind: Number, Num: 1e20},
-		{Kind: Number, Num: 1 << 53, Str: "9007199254740993"}, {Kind: Bool, Num: 1}, {Kind: Time, Num: 1704450600.25},
-		{Kind: String, Str: "é\"\n"}, {Kind: String}, {Kind: Vector, Vec: []float64{1, math.NaN()}}, {Kind: Other, Str: "object"},
-	}
-	columns := []Column{Cells("mixed", mixed)}
-	for i, cell := range mixed {
-		alone := make([]Cell, len(mixed))
-		alone[i] = cell
-		columns = append(columns, Cells(fmt.Sprint("c", i), alone))
-	}
-	return must(NewBatch(columns...))
-}
-
-func TestEncodingKeepsCells(t *testing.T) {
-	for _, b := range []*Batch{everyKind(), everyKind().Slice(3, 10)} {
-		batches, err := DecodeArrow(must(EncodeArrow(b)), Options{})
-		expect(t, dump(b), batches, err)
-		const when = "2024-01-05T10:30:00.25Z"
-		batches, err = DecodeJSON(must(EncodeJSON(b)), Options{})
-		expect(t, strings.ReplaceAll(dump(b), when, "'"+when+"'"), batches, err)
+	if err == nil || !strings.Contains(err.Error(), `"b" has 0 rows`) {
+		t.Errorf("columns of different lengths give the error %v", err)
 	}
 }
 
@@ -181,4 +63,11 @@ func TestParseTime(t *testing.T) {
 			}
 		}
 	}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
 }

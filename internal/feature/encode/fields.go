@@ -3,7 +3,6 @@ package encode
 import (
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/etastream/etastream/internal/num/simd"
 	"github.com/etastream/etastream/internal/table"
@@ -149,14 +148,4 @@ func (l *Layout) Set(rows Rows, row, f int, c table.Cell) (fault *Fault) {
 		}
 	}
 	return fault
-}
-
-// Among returns a test for the given column names that, like a batch's own
-// look-up, ignores case and padding.
-func Among(names []string) func(string) bool {
-	set := map[string]bool{}
-	for _, name := range names {
-		set[name], set[strings.ToLower(strings.TrimSpace(name))] = true, true
-	}
-	return func(name string) bool { return set[name] || set[strings.ToLower(strings.TrimSpace(name))] }
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/files"
@@ -46,7 +47,7 @@ func (p *Producer) Close() { p.client.Close() }
 func (p *Producer) Send(ctx context.Context, b *table.Batch) error {
 	const messageRows = 1024
 	for lo := 0; lo < b.Rows; lo += messageRows {
-		values, err := encodeMessages(p.cfg.Kafka.Format, b.Slice(lo, min(lo+messageRows, b.Rows)))
+		values, err := encodeMessages(codec.Named(p.cfg.Kafka.Format), b.Slice(lo, min(lo+messageRows, b.Rows)))
 		if err != nil {
 			return err
 		}
@@ -61,13 +62,9 @@ func (p *Producer) Send(ctx context.Context, b *table.Batch) error {
 }
 
 // encodeMessages halves a batch until each part fits a default broker's limit.
-func encodeMessages(format string, b *table.Batch) ([][]byte, error) {
+func encodeMessages(format codec.Encoder, b *table.Batch) ([][]byte, error) {
 	const maxBytes = 900 << 10
-	marshal := table.EncodeArrow
-	if format == config.JSON {
-		marshal = table.EncodeJSON
-	}
-	value, err := marshal(b)
+	value, err := format.Encode(b)
 	if err != nil || len(value) <= maxBytes || b.Rows == 1 {
 		return [][]byte{value}, err
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-
-	"github.com/etastream/etastream/internal/predict"
 )
 
 // Tally is the errors of one predictor. Every row counts the same.
@@ -59,10 +57,11 @@ func (t *Tally) Rank(score float64, positive bool) {
 	t.Ranks[i]++
 }
 
-// Grade counts a classifier's scores for a row of the given class.
-func (t *Tally) Grade(classes, class int, scores []float64, logits bool) {
-	t.Label(predict.Class(classes, scores) == class)
-	if classes > 2 {
+// Grade counts a classifier's scores, and the class that they predict, for a row of
+// the given class.
+func (t *Tally) Grade(predicted, class int, scores []float64, logits bool) {
+	t.Label(predicted == class)
+	if len(scores) > 1 {
 		t.Loss(floats.LogSumExp(scores) - scores[class])
 		return
 	}

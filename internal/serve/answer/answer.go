@@ -5,6 +5,7 @@ package answer
 import (
 	"context"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
@@ -81,5 +82,5 @@ func (a Answer) JSON(kept ...table.Column) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return table.EncodeJSON(b)
+	return codec.JSON.Encode(b)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/codec/arrowsafe"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
@@ -17,21 +18,21 @@ import (
 // Scorer answers messages with one model. It is safe for concurrent use.
 type Scorer struct {
 	model   *predict.Predictor
-	json    bool
+	format  codec.Format
 	keep    []string
 	options table.Options
 }
 
-// New returns a scorer of JSON or else Arrow messages, whose answers repeat the
+// New returns a scorer of messages in a format, whose answers repeat the
 // columns named in keep.
-func New(p *predict.Predictor, json bool, keep []string, o table.Options) (*Scorer, error) {
+func New(p *predict.Predictor, format codec.Format, keep []string, o table.Options) (*Scorer, error) {
 	for _, c := range (Answer{Model: p, Errors: []string{}}).Columns() {
 		if slices.Contains(keep, c.Name) {
 			return nil, fmt.Errorf("score.keep names %q, which is also a column of the output", c.Name)
 		}
 	}
 	o.Text = keep // so that a date order leaves kept strings as they are
-	return &Scorer{p, json, keep, p.Options(o, keep...)}, nil
+	return &Scorer{p, format, keep, p.Options(o, keep...)}, nil
 }
 
 // Result is the answer to one message.
@@ -58,11 +59,7 @@ type encoder func(a Answer, lo, hi int) ([]byte, error)
 
 // Message scores all of a message or none of it. No part exceeds limit bytes.
 func (s *Scorer) Message(ctx context.Context, data []byte, limit int) (Result, error) {
-	decode := table.DecodeArrow
-	if s.json {
-		decode = table.DecodeJSON
-	}
-	batches, err := decode(data, s.options)
+	batches, err := codec.Await(ctx, s.format, data, s.options)
 	if err != nil {
 		return Result{}, err
 	}
@@ -110,7 +107,7 @@ func (r *Result) split(b *table.Batch, a Answer, enc encoder, limit int) error {
 
 // eachBatch pairs the batches with their encoders.
 func (s *Scorer) eachBatch(data []byte, batches []*table.Batch, visit func(*table.Batch, encoder) error) error {
-	if !s.json && len(s.keep) > 0 {
+	if s.format == codec.Arrow && len(s.keep) > 0 {
 		// Cells hold no time zone, integer width or binary value, so kept columns
 		// are taken from the Arrow records themselves.
 		_, err := arrowsafe.Read(data, func(rec arrow.Record) error {
@@ -129,7 +126,7 @@ func (s *Scorer) eachBatch(data []byte, batches []*table.Batch, visit func(*tabl
 	}
 	for _, b := range batches {
 		enc := func(a Answer, _, _ int) ([]byte, error) { return a.Arrow(nil) }
-		if s.json {
+		if s.format == codec.JSON {
 			enc = func(a Answer, lo, hi int) ([]byte, error) { return s.encodeJSON(a, b.Slice(lo, hi)) }
 		}
 		if err := visit(b, enc); err != nil {

@@ -11,13 +11,14 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/internal/testkit/assembletest"
 )
 
 // scorer has version 7 of f(x) = 2x.
-func scorer(t *testing.T, json bool, classes []string, keep ...string) *Scorer {
+func scorer(t *testing.T, format codec.Format, classes []string, keep ...string) *Scorer {
 	t.Helper()
 	b, u := assembletest.Line{Version: 7, Slope: 2}.Parts()
 	if u.Classes = classes; classes != nil {
@@ -27,7 +28,7 @@ func scorer(t *testing.T, json bool, classes []string, keep ...string) *Scorer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := New(p, json, keep, table.Options{})
+	s, err := New(p, format, keep, table.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +98,7 @@ func TestArrowKeepsTypesAndValuesAcrossParts(t *testing.T) {
 				fmt.Fprintf(&text, `{"ID": %s, "x": %d}`, id, i)
 			}
 			in, data := arrowMessage(t, c.typ, text.String())
-			r, err := scorer(t, false, nil, "id").Message(t.Context(), data, limit)
+			r, err := scorer(t, codec.Arrow, nil, "id").Message(t.Context(), data, limit)
 			if err != nil || len(r.Parts) < 6 || r.Rows != 2*rows {
 				t.Fatalf("%d rows in %d parts, %v", r.Rows, len(r.Parts), err)
 			}
@@ -128,7 +129,7 @@ func TestArrowSchemaIsTheSameForGoodAndBadRows(t *testing.T) {
 		"1e300": `{"error":"column \"x\": 1e+300 is beyond the range of float32","model_version":7,"p_no":null,"p_yes":null,"prediction":null,"score":null}`,
 	} {
 		_, data := arrowMessage(t, arrow.Null, `{"ID": null, "x": `+x+`}`)
-		r, err := scorer(t, false, []string{"no", "yes"}).Message(t.Context(), data, 1<<20)
+		r, err := scorer(t, codec.Arrow, []string{"no", "yes"}).Message(t.Context(), data, 1<<20)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -151,7 +152,7 @@ func TestJSON(t *testing.T) {
 {"id":"2024-01-01T00:00:00+09:00","prediction":0,"score":0,"model_version":7,"error":null}
 `
 	for _, limit := range []int{130, 1000} {
-		r, err := scorer(t, true, nil, "id").Message(t.Context(), []byte(in), limit)
+		r, err := scorer(t, codec.JSON, nil, "id").Message(t.Context(), []byte(in), limit)
 		got := ""
 		for _, part := range r.Parts {
 			got += string(part.Value)
@@ -163,7 +164,7 @@ func TestJSON(t *testing.T) {
 }
 
 func TestFaultsKeepTheirRowInALongMessage(t *testing.T) {
-	r, err := scorer(t, true, nil).Message(t.Context(), []byte(strings.Repeat("{\"x\":1}\n", 2*maxStepRows+5)+`{"x":[1]}`), 1<<20)
+	r, err := scorer(t, codec.JSON, nil).Message(t.Context(), []byte(strings.Repeat("{\"x\":1}\n", 2*maxStepRows+5)+`{"x":[1]}`), 1<<20)
 	if err != nil || len(r.Faults) != 1 || r.Faults[0].Place != fmt.Sprint("line ", 2*maxStepRows+6) {
 		t.Errorf("got %+v, %v", r.Faults, err)
 	}
@@ -172,23 +173,23 @@ func TestFaultsKeepTheirRowInALongMessage(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	_, data := arrowMessage(t, arrow.Null, `{"ID": null, "x": 1}`)
 	for _, c := range []struct {
-		json             bool
+		format           codec.Format
 		keep, data, want string
 	}{
-		{false, "key", string(data), `score.keep: there is no column "key"`},
-		{false, "id", `{"x": 1}`, "looks like JSON"},
-		{true, "id", `{"id": {"a": 1}}`, `line 1: score.keep cannot pass on the nested value of "id"`},
-		{true, "id", `{"id": [true, "1"]}`, "nested value"},
-		{true, "id", `{"id": [true]}`, "nested value"},
-		{true, "id", `{"id": [9007199254740993]}`, "nested value"},
-		{true, "id", "{}\n" + `{"id": "` + strings.Repeat("a", 2000) + `"}`, "line 2: its answer takes"},
+		{codec.Arrow, "key", string(data), `score.keep: there is no column "key"`},
+		{codec.Arrow, "id", `{"x": 1}`, "looks like JSON"},
+		{codec.JSON, "id", `{"id": {"a": 1}}`, `line 1: score.keep cannot pass on the nested value of "id"`},
+		{codec.JSON, "id", `{"id": [true, "1"]}`, "nested value"},
+		{codec.JSON, "id", `{"id": [true]}`, "nested value"},
+		{codec.JSON, "id", `{"id": [9007199254740993]}`, "nested value"},
+		{codec.JSON, "id", "{}\n" + `{"id": "` + strings.Repeat("a", 2000) + `"}`, "line 2: its answer takes"},
 	} {
-		r, err := scorer(t, c.json, nil, c.keep).Message(t.Context(), []byte(c.data), 2000)
+		r, err := scorer(t, c.format, nil, c.keep).Message(t.Context(), []byte(c.data), 2000)
 		if err == nil || !strings.Contains(err.Error(), c.want) || len(r.Parts) > 0 {
 			t.Errorf("got %v and %d parts, want %q", err, len(r.Parts), c.want)
 		}
 	}
-	if _, err := New(scorer(t, true, nil).model, true, []string{"error"}, table.Options{}); err == nil {
+	if _, err := New(scorer(t, codec.JSON, nil).model, codec.JSON, []string{"error"}, table.Options{}); err == nil {
 		t.Error("a kept column may have the name of an output column")
 	}
 }

@@ -20,18 +20,16 @@ import (
 	"github.com/etastream/etastream/internal/serve/web"
 )
 
-const (
-	fetchWait = 500 * time.Millisecond
-	// grace is how long rows in hand may take to go out after a signal.
-	grace = 20 * time.Second
-)
+// grace is how long rows in hand may take to go out after a signal.
+const grace = 20 * time.Second
 
 // job is one member of the scoring group.
 type job struct {
 	cfg     *config.Config
 	log     *slog.Logger
 	client  *kafka.Client
-	monitor *monitor.Monitor // holds the live model
+	monitor *monitor.Monitor
+	live    *live.Holder
 	group   *kafka.Group
 	outputs int // partitions
 
@@ -54,7 +52,7 @@ func run(ctx context.Context, cfg *config.Config, m *monitor.Monitor, log *slog.
 		return unlessEnded(ctx, err)
 	}
 	defer client.Close()
-	j := &job{cfg: cfg, log: log, client: client, monitor: m, faults: encode.NewFaultLog(log, "row not scored")}
+	j := &job{cfg: cfg, log: log, client: client, monitor: m, live: m.Live, faults: encode.NewFaultLog(log, "row not scored")}
 	j.totals = monitor.Sample{RejectedRows: map[string]int64{}, Lag: map[int]int64{}}
 	if err := j.prepareTopics(ctx); err != nil {
 		return unlessEnded(ctx, err)
@@ -110,38 +108,34 @@ func (j *job) followModels(ctx context.Context, haveModel func()) error {
 	topic, models := j.cfg.Kafka.Models, live.New()
 	models.OnError = func(err error) { j.log.Warn("model ignored", "topic", topic, "cause", err) }
 	waiting := sync.OnceFunc(func() { j.log.Info("waiting for a model", "topic", topic) })
-	for offset := int64(0); ctx.Err() == nil; {
-		got, err := j.client.Fetch(ctx, topic, 0, offset, kafka.FetchOptions{Wait: fetchWait})
-		if outside, ok := errors.AsType[*kafka.OutOfRangeError](err); ok {
-			offset = outside.Start
-			continue
-		} else if bad, ok := errors.AsType[*kafka.BadBatchError](err); ok {
-			models.OnError(err)
-			offset = bad.Next
-			continue
-		} else if errors.Is(err, kafka.ErrNoTopic) { // the job has yet to start, or is being reset
+	for reader := (kafka.Reader{Client: j.client, Topic: topic, SkipLost: true}); ctx.Err() == nil; {
+		got, err := reader.Next(ctx)
+		if errors.Is(err, kafka.ErrNoTopic) { // the job has yet to start, or is being reset
 			waiting()
-			offset = 0
+			reader.Offset = 0
 			select {
 			case <-ctx.Done():
-			case <-time.After(fetchWait):
+			case <-time.After(kafka.ReadWait):
 			}
 			continue
 		} else if err != nil {
 			return err
+		}
+		if got.Bad != nil {
+			models.OnError(got.Bad)
 		}
 		for _, r := range got.Records {
 			if err := models.Add(string(r.Key), r.Value, r.Header); err != nil {
 				models.OnError(fmt.Errorf("offset %d: %w", r.Offset, err))
 			}
 		}
-		if offset = got.Next; offset < got.End {
+		if got.Bad != nil || got.Next < got.End {
 			continue
 		}
 		if p := models.Live(); p == nil {
 			waiting()
-		} else if p != j.monitor.Live() {
-			j.monitor.SetLive(p)
+		} else if p != j.live.Get() {
+			j.live.Set(p)
 			j.log.Info("scoring with a new model", "version", p.Update.Version, "lineage", p.Update.Lineage)
 			haveModel()
 		}

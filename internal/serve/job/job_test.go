@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/serve/job"
@@ -239,7 +240,7 @@ func TestScoreSplitsRejectsAndServes(t *testing.T) {
 	x[rows-1] = 1e300
 	b, err := table.NewBatch(table.Numbers("id", x), table.Numbers("x", x))
 	r.must(err)
-	big, err := table.EncodeArrow(b)
+	big, err := codec.Arrow.Encode(b)
 	r.must(err)
 	r.produce(r.cfg.Score.Input, 1, kafka.Record{Value: []byte("garbage")}, kafka.Record{Key: []byte("gone")}, kafka.Record{Key: []byte("k"), Value: big})
 	r.start()
@@ -250,7 +251,7 @@ func TestScoreSplitsRejectsAndServes(t *testing.T) {
 
 	parts, row := r.read(r.cfg.Score.Output, 1), 0
 	for _, part := range parts {
-		batches, err := table.DecodeArrow(part.Value, table.Options{})
+		batches, err := codec.Arrow.Decode(context.Background(), part.Value, table.Options{})
 		r.must(err)
 		if len(parts) < 2 || string(part.Key) != "k" || part.Header("offset") != "2" || part.Header("row") != fmt.Sprint(row) {
 			t.Fatalf("a part of %d has the key %s and the headers %s", len(parts), part.Key, part.Headers)

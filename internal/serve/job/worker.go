@@ -2,11 +2,11 @@ package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/topics"
@@ -35,26 +35,27 @@ func (w *worker) run(turn, finish context.Context) error {
 	if err != nil {
 		return unlessEnded(turn, err)
 	}
-	for turn.Err() == nil {
-		got, err := w.client.Fetch(turn, w.cfg.Score.Input, w.partition, offset, kafka.FetchOptions{Wait: fetchWait})
-		var next int64
-		if outside, ok := errors.AsType[*kafka.OutOfRangeError](err); ok {
-			next, err = w.skipLost(outside)
-		} else if bad, ok := errors.AsType[*kafka.BadBatchError](err); ok {
-			next, err = bad.Next, w.send(finish, nil, []topics.Reject{w.reject(kafka.Record{Offset: bad.Offset}, bad)})
-		} else if err != nil {
+	reader := kafka.Reader{
+		Client: w.client, Topic: w.cfg.Score.Input, Partition: w.partition, Offset: offset,
+		SkipLost: w.cfg.Kafka.OnLostOffset == config.Earliest,
+	}
+	for ; turn.Err() == nil; offset = reader.Offset {
+		got, err := reader.Next(turn)
+		if err != nil {
 			return unlessEnded(turn, err)
-		} else {
-			w.fetchedTo(offset, got.End)
-			next, err = w.score(finish, got)
 		}
-		if err == nil && next != offset {
-			err = w.group.Commit(finish, map[int]int64{w.partition: next})
+		w.note(offset, got)
+		if got.Bad != nil {
+			err = w.send(finish, nil, []topics.Reject{w.reject(kafka.Record{Offset: got.Bad.Offset}, got.Bad)})
+		} else {
+			err = w.score(finish, got.Records)
+		}
+		if err == nil && got.Next != offset {
+			err = w.group.Commit(finish, map[int]int64{w.partition: got.Next})
 		}
 		if err != nil {
 			return fmt.Errorf("scoring %s partition %d from offset %d: %w", w.cfg.Score.Input, w.partition, offset, err)
 		}
-		offset = next
 	}
 	return nil
 }
@@ -68,42 +69,35 @@ func (w *worker) firstOffset(ctx context.Context) (int64, error) {
 	return start, err
 }
 
-func (w *worker) fetchedTo(offset, end int64) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.fetched[w.partition], w.totals.Lag[w.partition] = time.Now(), max(end-offset, 0)
-}
-
-func (w *worker) skipLost(outside *kafka.OutOfRangeError) (next int64, err error) {
-	if w.cfg.Kafka.OnLostOffset != config.Earliest {
-		return 0, fmt.Errorf("%w; to go on from the earliest offset, set kafka.on_lost_offset to earliest", outside)
+// note books a stretch that was read from the offset.
+func (w *worker) note(offset int64, got kafka.Stretch) {
+	if got.Lost > 0 {
+		w.log.Warn("going on from the earliest offset", "topic", w.cfg.Score.Input, "partition", w.partition, "wanted", offset, "earliest", got.Next)
 	}
-	w.log.Warn("going on from the earliest offset", "topic", w.cfg.Score.Input, "partition", w.partition, "cause", outside)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.totals.LostOffsets += max(outside.Start-outside.Offset, 0)
-	return outside.Start, nil
+	w.fetched[w.partition], w.totals.Lag[w.partition] = time.Now(), max(got.End-offset, 0)
+	w.totals.LostOffsets += got.Lost
 }
 
-// score answers the fetched messages with one model, and returns the offset up to
-// which all is acknowledged.
-func (w *worker) score(ctx context.Context, got kafka.Fetched) (next int64, err error) {
-	if live := w.monitor.Live(); live != w.model {
-		if w.scorer, err = answer.New(live, w.cfg.Score.Format == config.JSON, w.cfg.Score.Keep, w.cfg.Spelling()); err != nil {
-			return 0, err
+// score answers messages with one model, and returns once all is acknowledged.
+func (w *worker) score(ctx context.Context, records []kafka.Record) (err error) {
+	if live := w.live.Get(); live != w.model {
+		if w.scorer, err = answer.New(live, codec.Named(w.cfg.Score.Format), w.cfg.Score.Keep, w.cfg.Spelling()); err != nil {
+			return err
 		}
 		w.model = live
 	}
 	var out []kafka.Record
 	var rejects []topics.Reject
 	pending := 0
-	for _, r := range got.Records {
+	for _, r := range records {
 		if r.Value == nil { // a tombstone asks for nothing
 			continue
 		}
 		result, err := w.scorer.Message(ctx, r.Value, messageBytes-len(r.Key))
 		if ctx.Err() != nil {
-			return 0, ctx.Err()
+			return ctx.Err()
 		} else if err != nil {
 			rejects = append(rejects, w.reject(r, err))
 			continue
@@ -114,12 +108,12 @@ func (w *worker) score(ctx context.Context, got kafka.Fetched) (next int64, err 
 		}
 		if pending > pendingBytes {
 			if err := w.send(ctx, out, rejects); err != nil {
-				return 0, err
+				return err
 			}
 			out, rejects, pending = nil, nil, 0
 		}
 	}
-	return got.Next, w.send(ctx, out, rejects)
+	return w.send(ctx, out, rejects)
 }
 
 func (w *worker) reject(r kafka.Record, cause error) topics.Reject {

@@ -51,7 +51,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if !status.Observed.IsZero() {
 		s.progress(status.Sample)
 	}
-	if p := c.monitor.Live(); p != nil {
+	if p := c.monitor.Live.Get(); p != nil {
 		s.model(p.Update)
 	}
 }

@@ -69,7 +69,7 @@ func tenMinutes(t *testing.T, kernels []string, held string) (m *monitor.Monitor
 				u.Eta = append(u.Eta, max(0, 0.5/(1+rank)-0.001)*(1+0.2*math.Sin(since/9+rank)))
 			}
 			u.Recent, u.RecentUniform, u.RecentConstant = schemas.Metrics{"rmse": 0.2 + 3/(5+since)}, schemas.Metrics{"rmse": 0.4 + 4/(8+since)}, schemas.Metrics{"rmse": 1.1}
-			m.SetLive(&predict.Predictor{Update: u})
+			m.Live.Set(&predict.Predictor{Update: u})
 			s.Rows += int64(40_000 + 5000*math.Sin(since))
 			s.Drifts, s.Bases, s.Lag, s.Fetched = i/60, i/70, map[int]int64{0: int64(90 / (1 + since))}, time.Now()
 			s.History = append(s.History[max(0, len(s.History)-9):], report.Version{Version: u.Version, Created: u.Created, Rows: s.Rows, Recent: u.Recent})

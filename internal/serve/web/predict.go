@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/serve/answer"
 	"github.com/etastream/etastream/internal/table"
 )
@@ -55,15 +55,15 @@ func (r *refusal) write(w http.ResponseWriter) {
 }
 
 type predictHandler struct {
-	monitor           *monitor.Monitor
+	live              *live.Holder
 	token             string
 	spelling          table.Options
 	limits            limits
 	admitted, working chan struct{}
 }
 
-func newPredictHandler(m *monitor.Monitor, token string, spelling table.Options, l limits) *predictHandler {
-	return &predictHandler{m, token, spelling, l, make(chan struct{}, l.admitted), make(chan struct{}, l.working)}
+func newPredictHandler(model *live.Holder, token string, spelling table.Options, l limits) *predictHandler {
+	return &predictHandler{model, token, spelling, l, make(chan struct{}, l.admitted), make(chan struct{}, l.working)}
 }
 
 func (h *predictHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -108,11 +108,11 @@ func (h *predictHandler) answer(r *http.Request) (mediaType string, reply []byte
 	case <-ctx.Done():
 		return "", nil, h.late()
 	}
-	p := h.monitor.Live()
+	p := h.live.Get()
 	if p == nil {
 		return "", nil, refuse(http.StatusServiceUnavailable, noModel)
 	}
-	req, refused := h.limits.decode(r.Header, body, p.Options(h.spelling))
+	req, refused := h.limits.decode(ctx, r.Header, body, p.Options(h.spelling))
 	if refused != nil {
 		return "", nil, refused
 	}

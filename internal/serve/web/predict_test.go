@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -18,6 +19,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/predict"
@@ -37,7 +39,7 @@ func line(t *testing.T) *predict.Predictor {
 
 func predictURL(t *testing.T, l limits) string {
 	m := monitor.New("job")
-	m.SetLive(line(t))
+	m.Live.Set(line(t))
 	return serve(t, config.HTTP{Predict: true}, m, l) + "/predict"
 }
 
@@ -88,7 +90,7 @@ func TestPredictAnswersInKind(t *testing.T) {
 		}
 	}
 	r := call(t, "POST", url, arrowBody(t, "x", []float64{1, 2}, nil, []float64{3}))
-	batches, err := table.DecodeArrow([]byte(r.body), table.Options{})
+	batches, err := codec.Arrow.Decode(context.Background(), []byte(r.body), table.Options{})
 	if err != nil || r.header.Get("Content-Type") != arrowType || !slices.Equal(batches[0].Column("prediction").Floats(), []float64{2, 4, 6}) {
 		t.Errorf("Arrow: got %d, %v", r.status, err)
 	}
@@ -154,11 +156,11 @@ func TestPredictGivesUpOnASlowBody(t *testing.T) {
 
 func TestPredictUnderLoad(t *testing.T) {
 	m := monitor.New("job")
-	m.SetLive(line(t))
+	m.Live.Set(line(t))
 	synctest.Test(t, func(t *testing.T) {
 		l := defaultLimits
 		l.admitted, l.working = 1, 1
-		h := newPredictHandler(m, "", table.Options{}, l)
+		h := newPredictHandler(m.Live, "", table.Options{}, l)
 		post := func() reply {
 			w := httptest.NewRecorder()
 			h.ServeHTTP(w, httptest.NewRequest("POST", "/predict", strings.NewReader(`{"x": 1}`)))
@@ -183,7 +185,7 @@ func TestPredictReadsDatesInTheConfiguredOrder(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := monitor.New("job")
-	m.SetLive(p)
+	m.Live.Set(p)
 	for order, days := range map[string]string{"dmy": `"prediction":31,`, "mdy": `"prediction":1,`} {
 		s, err := Start(&config.Config{Data: config.Data{DateOrder: order}, HTTP: config.HTTP{Listen: "127.0.0.1:0", Predict: true}}, m, quiet)
 		if err != nil {

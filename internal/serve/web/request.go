@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"mime"
@@ -13,6 +14,7 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/util"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/codec/arrowsafe"
 	"github.com/etastream/etastream/internal/table"
 )
@@ -46,20 +48,19 @@ func (l limits) read(r *http.Request) ([]byte, *refusal) {
 
 // decode tells the format by the content, since curl and others send a default
 // Content-Type that fits neither.
-func (l limits) decode(header http.Header, body []byte, o table.Options) (r request, refused *refusal) {
+func (l limits) decode(ctx context.Context, header http.Header, body []byte, o table.Options) (r request, refused *refusal) {
 	if body, refused = l.expand(header.Get("Content-Encoding"), body); refused != nil {
 		return r, refused
 	}
-	text := bytes.TrimLeft(body, "\uFEFF \t\r\n")
-	switch {
-	case arrowsafe.IsStream(body) || arrowsafe.IsFile(body):
+	switch format, text := codec.Detect(body), codec.Start(body); {
+	case format == codec.Arrow:
 		r.mediaType = arrowType
-		r.batches, refused = l.decodeArrow(body, o)
+		r.batches, refused = l.decodeArrow(ctx, body, o)
 	case len(text) == 0:
 		refused = refuse(http.StatusBadRequest, "the body is empty")
-	case text[0] == '{' || text[0] == '[':
+	case format == codec.JSON:
 		r.mediaType, r.array = jsonType, text[0] == '['
-		r.batches, refused = l.decodeJSON(body, o)
+		r.batches, refused = l.decodeJSON(ctx, body, o)
 		sent, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
 		if !r.array && (sent == linesType || countRows(r.batches) > 1) {
 			r.mediaType = linesType
@@ -90,7 +91,7 @@ func (l limits) expand(encoding string, body []byte) ([]byte, *refusal) {
 
 // decodeArrow measures the records first, since turning them into cells takes
 // several times their memory.
-func (l limits) decodeArrow(body []byte, o table.Options) (batches []*table.Batch, refused *refusal) {
+func (l limits) decodeArrow(ctx context.Context, body []byte, o table.Options) (batches []*table.Batch, refused *refusal) {
 	var size, rows int64
 	_, err := arrowsafe.Read(body, func(rec arrow.Record) error {
 		size, rows = size+util.TotalRecordSize(rec), rows+rec.NumRows()
@@ -100,7 +101,7 @@ func (l limits) decodeArrow(body []byte, o table.Options) (batches []*table.Batc
 		return nil
 	})
 	if err == nil {
-		batches, err = table.DecodeArrow(body, o)
+		batches, err = codec.Arrow.Decode(ctx, body, o)
 	}
 	if err != nil && refused == nil {
 		refused = refuse(http.StatusBadRequest, "%v", err)
@@ -110,15 +111,15 @@ func (l limits) decodeArrow(body []byte, o table.Options) (batches []*table.Batc
 
 // decodeJSON reads a body that could hold too many rows batch by batch, so as to
 // stop at the limit. The others are spared that reader's buffers.
-func (l limits) decodeJSON(body []byte, o table.Options) (batches []*table.Batch, _ *refusal) {
+func (l limits) decodeJSON(ctx context.Context, body []byte, o table.Options) (batches []*table.Batch, _ *refusal) {
 	if bytes.Count(body, []byte("{")) <= l.rows {
-		batches, err := table.DecodeJSON(body, o)
+		batches, err := codec.JSON.Decode(ctx, body, o)
 		if err != nil {
 			return nil, refuse(http.StatusBadRequest, "%v", err)
 		}
 		return batches, nil
 	}
-	r, err := table.NewReader(bytes.NewReader(body), "the body", o)
+	r, err := codec.NewReader(bytes.NewReader(body), "the body", o)
 	for err == nil {
 		var b *table.Batch
 		if b, err = r.Next(); err == nil {

@@ -109,7 +109,7 @@ func routes(cfg *config.Config, m *monitor.Monitor, l limits) (http.Handler, err
 		if err != nil {
 			return nil, err
 		}
-		mux.Handle("POST /predict", instrument(registry, newPredictHandler(m, token, cfg.Spelling(), l)))
+		mux.Handle("POST /predict", instrument(registry, newPredictHandler(m.Live, token, cfg.Spelling(), l)))
 	} else {
 		mux.HandleFunc("/predict", func(w http.ResponseWriter, _ *http.Request) {
 			refuse(http.StatusNotFound, "predictions are off: set http.predict to true").write(w)
@@ -148,7 +148,7 @@ func unready(m *monitor.Monitor, predicts bool) string {
 	switch {
 	case m.Status().Observed.IsZero():
 		return "the job is starting"
-	case predicts && m.Live() == nil:
+	case predicts && m.Live.Get() == nil:
 		return noModel
 	}
 	return ""

@@ -87,7 +87,7 @@ func TestProbes(t *testing.T) {
 		m.Observe(monitor.Sample{})
 		get(false, "/readyz").expect(t, 200, "ok")
 		get(true, "/readyz").expect(t, 503, "no model")
-		m.SetLive(line(t))
+		m.Live.Set(line(t))
 		time.Sleep(monitor.Patience + time.Second)
 		get(true, "/healthz").expect(t, 503, "stalled for 2m1s")
 		get(true, "/metrics").expect(t, 200, "etastream_healthy 0")
@@ -107,7 +107,7 @@ func TestMetrics(t *testing.T) {
 		Rows: 10, RejectedRows: map[string]int64{"no_label": 2}, RejectedMessages: 3, LostOffsets: 4,
 		Drifts: 5, Bases: 6, GateHolds: 7, Held: "gate", Lag: map[int]int64{3: 8},
 	})
-	m.SetLive(&predict.Predictor{Update: &schemas.Update{
+	m.Live.Set(&predict.Predictor{Update: &schemas.Update{
 		Version: 9, Created: time.Now().Add(-time.Hour),
 		Kernels: []string{"a #3", "a", "a", "\xff", "\xfe", "\"\n"}, Eta: []float64{0.5, 0.25, 0.125, 0.1, 0.025, 0},
 		Training: schemas.Training{Lambda: 0.5, Gap: &gap, Recent: schemas.Metrics{"rmse": 1}, RecentConstant: schemas.Metrics{"rmse": 2}},

@@ -76,7 +76,7 @@ func newStatus(m *monitor.Monitor, last time.Duration) status {
 		s.From = s.Now.Add(-last)
 	}
 	s.Progress = since(h.Progress, s.From, func(p monitor.Progress) time.Time { return p.Time })
-	if p := m.Live(); p != nil {
+	if p := m.Live.Get(); p != nil {
 		s.Model, s.Weights, s.Metric = p.Update, monitor.Weights(p.Update), report.MainMetric(p.Update.Recent)
 	}
 	models := since(h.Models, s.From, func(m monitor.Model) time.Time { return m.Time })

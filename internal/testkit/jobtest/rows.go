@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/table"
 )
 
@@ -56,7 +57,7 @@ func (j *Job) Batch(rows []Row, names ...string) *table.Batch {
 // Arrow returns one message with the named columns of rows, by default all.
 func (j *Job) Arrow(rows []Row, names ...string) []byte {
 	j.Helper()
-	value, err := table.EncodeArrow(j.Batch(rows, names...))
+	value, err := codec.Arrow.Encode(j.Batch(rows, names...))
 	j.Must(err)
 	return value
 }

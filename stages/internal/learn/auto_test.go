@@ -11,6 +11,7 @@ import (
 
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages/internal/learn/design"
+	"github.com/etastream/etastream/stages/internal/learn/race"
 )
 
 func TestAutoFindsFewUsefulColumnsAmongMany(t *testing.T) {
@@ -24,7 +25,7 @@ func TestAutoFindsFewUsefulColumnsAmongMany(t *testing.T) {
 		t.Fatal(err)
 	}
 	within(t, "RMSE", l.rmse(b.Slice(700, 1000)), 0, 0.2)
-	within(t, "features", float64(l.Champion.basis.Rank), 1000, design.Budget)
+	within(t, "features", float64(l.champion.Design.Basis.Rank), 1000, design.Budget)
 	within(t, "η of the kernels that name x700", l.etaOf("x700"), 0.3, 1)
 }
 
@@ -105,7 +106,7 @@ func TestAutoReadsTextTimesAndManyLevels(t *testing.T) {
 }
 
 func TestAKernelAtZeroComesBackAfterDrift(t *testing.T) {
-	const change = settledAge + 20_000
+	const change = race.SettledAge + 20_000
 	b := generate(change+12_000, 3, 1, func(i int, x []float64, noise float64) float64 {
 		if i >= change {
 			return math.Cos(x[1]) + 0.1*noise

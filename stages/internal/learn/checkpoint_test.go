@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/fxamacker/cbor/v2"
@@ -21,7 +22,7 @@ func (l *Learner) saveTo(parts map[string][]byte) Source {
 }
 
 func (l *Learner) restart(parts map[string][]byte) *Learner {
-	return must(Load(l.cfg, quiet, l.saveTo(parts)))
+	return must(Load(*l.spec, quiet, l.saveTo(parts)))
 }
 
 func TestUnchangedPartsAreWrittenOnce(t *testing.T) {
@@ -35,11 +36,11 @@ func TestUnchangedPartsAreWrittenOnce(t *testing.T) {
 
 func TestAModelThatIsNotFiniteIsNeitherSavedNorEncoded(t *testing.T) {
 	l := newLearner(perColumn + "data: {warmup: 100}").fed(generate(100, 3, 1, sine))
-	s := l.Champion.leader().Solver
+	s := l.champion.Solver()
 	var state map[string]any
 	must(0, cbor.Unmarshal(must(s.MarshalBinary()), &state))
 	copy(state["AverageV"].([]byte), "\xff\xff\xff\xff") // a NaN
-	must(0, s.Solver.UnmarshalBinary(must(cbor.Marshal(state))))
+	must(0, s.UnmarshalBinary(must(cbor.Marshal(state))))
 	if _, err := l.Save(func(string) bool { return false }); err == nil {
 		t.Error("it was saved")
 	}
@@ -51,7 +52,7 @@ func TestAModelThatIsNotFiniteIsNeitherSavedNorEncoded(t *testing.T) {
 func TestTheModelSurvivesAChangeOfRacers(t *testing.T) {
 	b := generate(7000, 3, 1, sine)
 	source := newLearner(perColumn).fed(b.Slice(0, 6000)).saveTo(map[string][]byte{})
-	l := must(Load(newLearner(perColumn+"mkl: {lambda: 0.0001, half_life: 5000}").cfg, quiet, source))
+	l := must(Load(*newLearner(perColumn + "mkl: {lambda: 0.0001, half_life: 5000}").spec, quiet, source))
 	within(t, "RMSE", l.rmse(b.Slice(6000, 7000)), 0, 0.11)
 	within(t, "λ", l.fed(b.Slice(6000, 7000)).model().Update.Lambda, 1e-4, 1e-4)
 }
@@ -64,12 +65,12 @@ func FuzzCheckpoint(f *testing.F) {
 	parts := map[string][]byte{}
 	l := newLearner(job).fed(b.Slice(0, 14))
 	source := l.saveTo(parts)
-	names := []string{source.Root, l.Champion.MetricPart, l.Champion.BasisPart}
+	names := slices.Sorted(maps.Keys(parts))
 	for i, name := range names {
 		f.Add(uint8(i), parts[name])
 	}
 	f.Add(uint8(0), parts[newLearner(job).fed(b.Slice(0, 3)).saveTo(parts).Root])
-	f.Add(uint8(len(names)), must(l.Delegate(0.5).fed(b).Work()))
+	f.Add(uint8(len(names)), l.Delegate(0.5).worked(b))
 
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
 		damaged := source
@@ -79,7 +80,7 @@ func FuzzCheckpoint(f *testing.F) {
 			}
 			return source.Read(name)
 		}
-		loaded, err := Load(l.cfg, quiet, damaged)
+		loaded, err := Load(*l.spec, quiet, damaged)
 		if err == nil && int(which) >= len(names) {
 			_, err = loaded.Merge([][]byte{data})
 		}

@@ -14,7 +14,7 @@ func (l *Learner) rounds(streams []*table.Batch) {
 		hi := min(lo+l.RoundRows()/len(streams), streams[0].Rows)
 		var works [][]byte
 		for _, stream := range streams {
-			works = append(works, must(l.Delegate(1/float64(len(streams))).fed(stream.Slice(lo, hi)).Work()))
+			works = append(works, l.Delegate(1/float64(len(streams))).worked(stream.Slice(lo, hi)))
 		}
 		if must(l.Merge(works)) {
 			lo = hi

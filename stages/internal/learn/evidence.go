@@ -5,15 +5,14 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/internal/feature/encode"
-	"github.com/etastream/etastream/internal/num/packed"
 	"github.com/etastream/etastream/internal/predict"
 )
 
-// Evidence is the newest rows, with the losses that the learner had on them before
+// evidence is the newest rows, with the losses that the learner had on them before
 // it trained on them.
-type Evidence struct {
-	Rows   encode.Rows
-	Losses packed.Floats[float32]
+type evidence struct {
+	rows   encode.Rows
+	losses []float32
 }
 
 const (
@@ -21,11 +20,11 @@ const (
 	minEvidence  = 32
 )
 
-func (e *Evidence) add(rows encode.Rows, losses []float32) {
+func (e *evidence) add(rows encode.Rows, losses []float32) {
 	rows = rows.Last(evidenceRows)
-	e.Rows = e.Rows.Last(evidenceRows - rows.Len())
-	e.Rows.Append(rows)
-	e.Losses = slices.Concat(e.Losses[len(e.Losses)-(e.Rows.Len()-rows.Len()):], losses[len(losses)-rows.Len():])
+	e.rows = e.rows.Last(evidenceRows - rows.Len())
+	e.rows.Append(rows)
+	e.losses = slices.Concat(e.losses[len(e.losses)-(e.rows.Len()-rows.Len()):], losses[len(losses)-rows.Len():])
 }
 
 // Verdict compares a candidate with the live model.
@@ -39,22 +38,23 @@ type Verdict struct {
 // live model has not trained on either. The candidate is clearly worse when its
 // loss is higher by a quarter, and by three standard errors.
 func (s *Snapshot) Compare(live *predict.Predictor) (v Verdict) {
-	l := s.learner
-	v.Rows = int(min(int64(len(l.Evidence.Losses)), l.Rows-live.Update.Rows))
-	if v.Rows < minEvidence || !slices.Equal(live.Basis.Fields, l.Fields) || !slices.Equal(live.Update.Classes, l.Target.Classes) {
+	l, target := s.learner, &s.learner.intake.Target
+	v.Rows = int(min(int64(len(l.books.evidence.losses)), l.intake.Rows-live.Update.Rows))
+	if v.Rows < minEvidence || !slices.Equal(live.Basis.Fields, l.intake.Layout.Fields) || !slices.Equal(live.Update.Classes, target.Classes) {
 		return Verdict{}
 	}
-	rows := l.Evidence.Rows.Last(v.Rows)
+	rows := l.books.evidence.rows.Last(v.Rows)
 	var scores []float32
 	for i, score := range live.Rows(rows) {
-		if l.Target.Classes == nil {
-			score = (score - l.Target.Means[i%l.Target.Labels]) / l.Target.Scale
+		if target.Classes == nil {
+			score = (score - target.Means[i%target.Labels]) / target.Scale
 		}
 		scores = append(scores, float32(score))
 	}
 	var squares float64
-	n, own := float64(v.Rows), l.Evidence.Losses[len(l.Evidence.Losses)-v.Rows:]
-	for i, loss := range l.losses(l.batch(l.Champion, rows, nil), scores) {
+	course := l.course()
+	n, own := float64(v.Rows), l.books.evidence.losses[len(l.books.evidence.losses)-v.Rows:]
+	for i, loss := range course.Losses(course.Batch(s.Basis, rows, nil), scores) {
 		v.Candidate, v.Live = v.Candidate+float64(own[i])/n, v.Live+float64(loss)/n
 		squares += float64(own[i]-loss) * float64(own[i]-loss) / n
 	}

@@ -4,19 +4,28 @@ import (
 	"math"
 
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/stages/internal/learn/race"
 )
 
-// review schedules the looks at whether the basis still fits, and scores a
-// challenger's trial. Intervals double, so rebuilding has a bounded share of the work.
+// review schedules the looks at whether the basis still fits. Intervals double, so
+// rebuilding has a bounded share of the work.
 type review struct {
-	Due, Interval int64
-	Hastened      int64 // the row count at which drift last shortened the interval
-	Tried         int   // the size of the last sample since then
-	Promotions    int
+	due, interval int64
+	hastened      int64 // the row count at which drift last shortened the interval
+	tried         int   // the size of the last sample since then
+	promotions    int
+}
 
-	// Of the challenger's loss less the champion's, row by row:
-	Trial        int
-	Sum, Squares float64
+// trial is a race on a new basis, which trains beside the champion.
+type trial struct {
+	race  *race.Race
+	score score
+}
+
+// score sums a trial's loss less the champion's, row by row.
+type score struct {
+	rows         int
+	sum, squares float64
 }
 
 const (
@@ -27,83 +36,80 @@ const (
 )
 
 func (r *review) hasten(rows int64, warmup int) {
-	if rows-r.Hastened < min(rows/4, maxInterval/2) {
+	if rows-r.hastened < min(rows/4, maxInterval/2) {
 		return
 	}
-	r.Interval, r.Hastened, r.Tried = int64(max(warmup, minTrial)), rows, 0
-	r.Due = rows + r.Interval
-	r.Interval /= 2
+	r.interval, r.hastened, r.tried = int64(max(warmup, minTrial)), rows, 0
+	r.due = rows + r.interval
+	r.interval /= 2
 }
 
 // reviewBasis starts a challenger when one is due and the basis is stale.
 func (l *Learner) reviewBasis() {
-	r := &l.Review
-	if l.Rows < r.Due || l.Challenger != nil || l.kept != nil {
+	r := &l.review
+	if l.intake.Rows < r.due || l.trial != nil || l.spec.OneBasis {
 		return
 	}
-	r.Interval = min(2*r.Interval, maxInterval)
-	r.Due = l.Rows + r.Interval
-	n := min(max(int(min(l.Age, l.memory(), l.Rows-r.Hastened)), l.cfg.Data.Warmup), l.Window.len())
+	r.interval = min(2*r.interval, maxInterval)
+	r.due = l.intake.Rows + r.interval
+	n := min(max(int(min(l.age, l.schedule().memory(), l.intake.Rows-r.hastened)), l.spec.Data.Warmup), l.window.len())
 	reason := l.staleness(n)
 	if reason == "" {
 		return
 	}
-	l.log.Info("building a new basis", "reason", reason, "rows", l.Rows, "sample", n)
-	r.Tried, r.Trial, r.Sum, r.Squares = n, 0, 0, 0
-	challenger, err := l.newTeam(l.Window.newest(n))
+	l.log.Info("building a new basis", "reason", reason, "rows", l.intake.Rows, "sample", n)
+	r.tried = n
+	challenger, err := l.newRace(l.window.newest(n))
 	if err != nil {
 		l.log.Warn("no new basis could be built, so the old one stays", "cause", err)
 		return
 	}
-	l.Challenger = challenger
-	for i, racer := range l.Challenger.Racers[:min(len(l.Challenger.Racers), len(l.Champion.Racers))] {
-		racer.Loss = l.Champion.Racers[i].Loss / 4 // a hint, soon outweighed
-	}
-	l.Challenger.Leader = l.Champion.Leader
-	l.prime(l.Challenger, n)
+	challenger.Follow(l.champion)
+	l.trial = &trial{race: challenger}
+	l.prime(challenger, n)
 }
 
 // staleness says why a basis from the newest n rows might be better, or "".
 func (l *Learner) staleness(n int) string {
-	if column := l.Champion.Profile.Moved(l.layout, l.Window.newest(min(n, segmentRows))); column != "" {
+	if column := l.champion.Design.Profile.Moved(l.intake.Layout, l.window.newest(min(n, segmentRows))); column != "" {
 		return "the values of " + column + " have moved"
 	}
-	switch chosen := l.cfg.Kernels == nil; {
-	case chosen && l.Review.Tried == 0:
+	switch chosen := l.spec.Kernels == nil; {
+	case chosen && l.review.tried == 0:
 		return "drift"
-	case (chosen || l.Champion.Built < shortWarmup) && 2*n >= 3*l.Review.Tried:
+	case (chosen || l.champion.Design.Rows < shortWarmup) && 2*n >= 3*l.review.tried:
 		return "more rows"
 	}
 	return ""
 }
 
-// try trains the challenger on rows on which the champion had the given losses,
-// and promotes or drops it once the comparison is clear.
-func (l *Learner) try(rows encode.Rows, champion []float32) {
-	r := &l.Review
-	l.train(l.Challenger, rows, func(challenger result) {
-		for i, loss := range challenger.losses {
+// train steps on rows on which the champion had the given losses.
+func (t *trial) train(c race.Course, rows encode.Rows, champion []float32) {
+	t.race.Train(c, rows, false, func(r race.Result) {
+		for i, loss := range r.Losses {
 			difference := float64(loss - champion[i])
-			r.Trial, r.Sum, r.Squares = r.Trial+1, r.Sum+difference, r.Squares+difference*difference
+			t.score.add(score{1, difference, difference * difference})
 		}
 	})
-	l.replay(l.Challenger, rows.Len())
-	if l.delegation == nil {
-		l.decideTrial()
-	}
 }
 
+func (s *score) add(more score) {
+	*s = score{s.rows + more.rows, s.sum + more.sum, s.squares + more.squares}
+}
+
+func (s score) won() bool {
+	return s.rows >= minTrial && (s.sum/math.Sqrt(s.squares) < -1 || s.rows >= 2*minTrial && s.sum < 0)
+}
+
+// decideTrial promotes or drops the new basis once the comparison is clear.
 func (l *Learner) decideTrial() {
-	r := &l.Review
-	score := r.Sum / math.Sqrt(r.Squares)
-	switch {
-	case r.Trial < minTrial:
-	case score < -1, r.Trial >= 2*minTrial && r.Sum < 0:
-		l.log.Info("the new basis takes over", "rows", l.Rows, "basis", l.Challenger.ID)
-		l.Champion, l.Challenger = l.Challenger, nil
-		r.Promotions++
-	case r.Trial >= maxTrial, l.Rows >= r.Due:
-		l.log.Info("the new basis is no better and is dropped", "rows", l.Rows)
-		l.Challenger = nil
+	switch s, rows := l.trial.score, l.intake.Rows; {
+	case s.won():
+		l.log.Info("the new basis takes over", "rows", rows, "basis", l.trial.race.Design.ID)
+		l.champion, l.trial = l.trial.race, nil
+		l.review.promotions++
+	case s.rows >= maxTrial, s.rows >= minTrial && rows >= l.review.due:
+		l.log.Info("the new basis is no better and is dropped", "rows", rows)
+		l.trial = nil
 	}
 }

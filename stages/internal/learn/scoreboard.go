@@ -6,7 +6,10 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/num/tally"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
+	"github.com/etastream/etastream/stages/internal/learn/intake"
 )
 
 // The predictors on the scoreboard.
@@ -27,14 +30,12 @@ const (
 	rankBins       = 1024
 )
 
-func newScoreboard(t *target) (s scoreboard) {
-	if t.Classes != nil && t.outputs() == 1 {
+func newScoreboard(t *intake.Target) (s scoreboard) {
+	if t.Classes != nil && t.Outputs() == 1 {
 		s.Total[published], s.Recent[published] = tally.WithRanks(rankBins), tally.WithRanks(rankBins)
 	}
 	return s
 }
-
-func (s *scoreboard) dropRanks() { s.Total[published].Ranks, s.Recent[published].Ranks = nil, nil }
 
 func fade(rows float64) float64 { return math.Exp2(-rows / recentHalfLife) }
 
@@ -44,29 +45,13 @@ func (s *scoreboard) report(t *schemas.Training) {
 	t.Uniform, t.RecentUniform = s.Total[uniform].Metrics(), s.Recent[uniform].Metrics()
 }
 
-// judge books the champion's result on fresh rows.
-func (l *Learner) judge(rows encode.Rows, r result) {
-	scores := l.Target.unscale(r.scores)
-	if l.OnScores != nil {
-		l.OnScores(l.outputs(), scores)
-	}
-	labels := rows.Slots(l.layout.Width, rows.Width)
-	l.book(published, labels, scores, l.Target.outputs())
-	l.book(constant, labels, l.Target.constant(), 0)
-	if r.uniform != nil {
-		l.book(uniform, labels, l.Target.unscale(r.uniform), l.Target.outputs())
-	}
-	l.Target.observe(labels)
-	l.Evidence.add(rows, r.losses)
-}
-
 // book counts one predictor's scores, which lie stride apart, against rows of labels.
-func (l *Learner) book(who int, rows encode.Rows, scores []float64, stride int) {
-	s, t, k := &l.Scoreboard, &l.Target, l.Target.outputs()
+func (s *scoreboard) book(t *intake.Target, who int, rows encode.Rows, scores []float64, stride int) {
+	k := t.Outputs()
 	fresh := tally.WithRanks(len(s.Total[who].Ranks) / 2)
 	n := rows.Len()
 	for i := 0; t.Classes != nil && i < n; i++ {
-		fresh.Grade(len(t.Classes), int(rows.Values[i*rows.Width]), scores[i*stride:][:k], t.Loss == config.Logistic)
+		fresh.Grade(predict.Class(len(t.Classes), scores[i*stride:][:k]), int(rows.Values[i*rows.Width]), scores[i*stride:][:k], t.LossName == config.Logistic)
 	}
 	for j := 0; t.Classes == nil && j < k; j++ {
 		var squared, absolute float64 // in registers, where they add up several times faster
@@ -80,17 +65,25 @@ func (l *Learner) book(who int, rows encode.Rows, scores []float64, stride int) 
 	s.Recent[who] = s.Recent[who].Blend(fade(float64(rows.Len())), fresh, 1)
 }
 
-// constant returns the scores of the best constant predictor so far.
-func (t *target) constant() (scores []float64) {
-	for _, sum := range t.Sums {
-		if t.Classes == nil {
-			scores = append(scores, sum/t.Seen)
-		} else {
-			scores = append(scores, math.Log(sum+0.5))
+func (s *scoreboard) shapedLike(other scoreboard) bool {
+	for who := range predictors {
+		if bins := len(other.Total[who].Ranks); len(s.Total[who].Ranks) != bins || len(s.Recent[who].Ranks) != bins {
+			return false
 		}
 	}
-	if len(t.Classes) == 2 {
-		return []float64{scores[1] - scores[0]}
+	return true
+}
+
+func (s *scoreboard) stored() (out checkpoint.Scoreboard) {
+	for who := range predictors {
+		out.Total[who], out.Recent[who] = checkpoint.Tally(s.Total[who]), checkpoint.Tally(s.Recent[who])
 	}
-	return scores
+	return out
+}
+
+func loadScoreboard(stored checkpoint.Scoreboard) (s scoreboard) {
+	for who := range predictors {
+		s.Total[who], s.Recent[who] = tally.Tally(stored.Total[who]), tally.Tally(stored.Recent[who])
+	}
+	return s
 }

@@ -2,7 +2,6 @@ package learn
 
 import (
 	"log/slog"
-	"maps"
 	"math"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/learn/race"
 )
 
 // Snapshot is a model that covers every row so far.
@@ -28,37 +28,36 @@ const gapRows = 16384
 // on as if it had never been asked. It returns [ErrNoRows] if there are none.
 func (l *Learner) Snapshot() (*Snapshot, error) {
 	c := l.clone()
-	c.log = slog.New(slog.DiscardHandler)
 	if err := c.Flush(); err != nil {
 		return nil, err
 	}
-	s := c.Champion.leader().Solver.Solver
+	s := c.champion.Solver()
 	s.Polish()
-	rows := c.Window.newest(int(min(max(c.Age, minBatch), gapRows)))
+	rows := c.window.newest(int(min(max(c.age, minBatch), gapRows)))
 	return c.snapshot(s, s.Certify(c.wholeBatch(rows)), rows.Len()), nil
 }
 
 // Flush ends the warm-up and trains on the waiting rows, however few they are.
 func (l *Learner) Flush() error {
-	if l.Warmup != nil {
-		return l.endWarmup(true)
+	if l.intake.Warming() {
+		return l.start(true)
 	}
 	// The newest rows get a step of their own, so that the evidence for the gate is
 	// about a model that has learned from all the others.
-	rows, split := l.Pending, max(l.Pending.Len()-evidenceRows, 0)
+	rows, split := l.intake.Pending, max(l.intake.Pending.Len()-evidenceRows, 0)
 	for _, part := range []encode.Rows{rows.Slice(0, split), rows.Slice(split, rows.Len())} {
 		if part.Len() > 0 {
 			l.learn(part)
 		}
 	}
-	l.Pending = rows.Empty(0)
+	l.intake.Pending = rows.Empty(0)
 	return nil
 }
 
 // wholeBatch presents rows as a data set of their own, with weights of mean 1.
 func (l *Learner) wholeBatch(rows encode.Rows) mkl.Batch {
-	b := l.batch(l.Champion, rows, nil)
-	if total := sum(b.Weights); total > 0 {
+	b := l.course().Batch(l.champion.Design.Basis, rows, nil)
+	if total := race.Sum(b.Weights); total > 0 {
 		for i := range b.Weights {
 			b.Weights[i] *= float32(float64(b.Rows) / total)
 		}
@@ -69,21 +68,21 @@ func (l *Learner) wholeBatch(rows encode.Rows) mkl.Batch {
 // outputs returns an update that says only what the scores mean.
 func (l *Learner) outputs() *schemas.Update {
 	return &schemas.Update{
-		Labels: l.cfg.Data.Labels, Classes: slices.Clone(l.Target.Classes), Loss: l.Target.Loss,
-		Intercept: make([]float64, l.Target.outputs()),
+		Labels: l.spec.Data.Labels, Classes: slices.Clone(l.intake.Target.Classes), Loss: l.intake.Target.LossName,
+		Intercept: make([]float64, l.intake.Target.Outputs()),
 	}
 }
 
 func (l *Learner) snapshot(s *mkl.Solver, c mkl.Certificate, rows int) *Snapshot {
-	t := l.Champion
-	u := l.update(t.basis, t.ID, s.Weights(), s.Eta())
-	u.Lambda, u.HalfLife = s.Lambda(), t.leader().HalfLife
+	d := l.champion.Design
+	u := l.update(d.Basis, d.ID, s.Weights(), s.Eta())
+	u.Lambda, u.HalfLife = s.Lambda(), l.champion.HalfLife()
 	l.certify(u, c, rows)
-	return &Snapshot{u, t.basis, t.encoded, l}
+	return &Snapshot{u, d.Basis, d.Encoded, l}
 }
 
 func (l *Learner) certify(u *schemas.Update, c mkl.Certificate, rows int) {
-	if objective, gap := c.Primal*l.Target.Scale*l.Target.Scale, c.Gap(); (objective+gap)*0 == 0 {
+	if objective, gap := c.Primal*l.intake.Target.Scale*l.intake.Target.Scale, c.Gap(); (objective+gap)*0 == 0 {
 		u.Objective, u.Gap, u.GapRows = &objective, &gap, rows
 	}
 }
@@ -91,11 +90,11 @@ func (l *Learner) certify(u *schemas.Update, c mkl.Certificate, rows int) {
 // update turns the solver's v into the published η and w = v/√η.
 func (l *Learner) update(b *basis.Basis, id string, v []float32, eta []float64) *schemas.Update {
 	u := l.outputs()
-	u.Basis, u.Eta, u.Rows = id, eta, l.Rows
-	for _, count := range l.Rejected {
+	u.Basis, u.Eta, u.Rows = id, eta, l.intake.Rows
+	for _, count := range l.intake.Rejected {
 		u.RejectedRows += count
 	}
-	l.Scoreboard.report(&u.Training)
+	l.books.scoreboard.report(&u.Training)
 	for _, k := range b.Kernels {
 		u.Kernels = append(u.Kernels, k.Name)
 	}
@@ -104,41 +103,25 @@ func (l *Learner) update(b *basis.Basis, id string, v []float32, eta []float64) 
 		blocks := make([][]float32, len(eta))
 		for j, size := range b.Groups {
 			for i := 0; eta[j] > 0 && i < size; i++ {
-				blocks[j] = append(blocks[j], float32(float64(row[i])*l.Target.Scale/math.Sqrt(eta[j])))
+				blocks[j] = append(blocks[j], float32(float64(row[i])*l.intake.Target.Scale/math.Sqrt(eta[j])))
 			}
 			row = row[size:]
 		}
 		u.W, intercepts = append(u.W, blocks), append(intercepts, row[0])
 	}
-	u.Intercept = l.Target.unscale(intercepts)
+	u.Intercept = l.intake.Target.Unscale(intercepts)
 	return u
 }
 
-// clone copies all that training changes. Rows are shared through views, which
-// copy when appended to; only the pending ones are ever overwritten.
+// clone copies all that training changes, for a learner that nobody hears.
 func (l *Learner) clone() *Learner {
-	c := &Learner{state: l.state, cfg: l.cfg, log: l.log, layout: l.layout}
-	c.Rejected, c.Target = maps.Clone(l.Rejected), l.Target.clone()
-	if w := l.Warmup; w != nil {
-		c.Warmup = &warmup{Names: slices.Clip(w.Names), Rows: slices.Clip(w.Rows), Varied: w.Varied, Wait: w.Wait}
+	c := *l
+	c.Hooks, c.log, c.intake, c.window = Hooks{}, slog.New(slog.DiscardHandler), l.intake.Clone(), l.window.clone()
+	if l.champion != nil {
+		c.champion = l.champion.Clone()
 	}
-	c.Pending = encode.Rows{}
-	c.Pending.Append(l.Pending)
-	c.Window.Segments, c.Window.Tail = slices.Clone(l.Window.Segments), l.Window.Tail.Last(segmentRows)
-	c.Champion, c.Challenger = l.Champion.clone(), l.Challenger.clone()
-	return c
-}
-
-func (t *team) clone() *team {
-	if t == nil {
-		return nil
-	}
-	c := *t
-	c.Racers = nil
-	for _, r := range t.Racers {
-		copied := *r
-		copied.Solver.Solver = r.Solver.Clone()
-		c.Racers = append(c.Racers, &copied)
+	if l.trial != nil {
+		c.trial = &trial{l.trial.race.Clone(), l.trial.score}
 	}
 	return &c
 }

@@ -2,12 +2,14 @@ package learn
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
 	"testing"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
@@ -32,7 +34,8 @@ func must[T any](v T, err error) T {
 }
 
 func newLearner(yaml string) *Learner {
-	return New(must(config.Parse("test", []byte(yaml), config.Options{Label: "y", NoEnvironment: true})), quiet)
+	cfg := must(config.Parse("test", []byte(yaml), config.Options{Label: "y", NoEnvironment: true}))
+	return New(Spec{Data: cfg.Data, Kernels: cfg.Kernels, MKL: cfg.MKL}, quiet)
 }
 
 // law returns a row's label, and may change its columns.
@@ -65,7 +68,7 @@ func jsonRows(n int, line func(i int) string) *table.Batch {
 	for i := range n {
 		text.WriteString(line(i) + "\n")
 	}
-	return must(table.DecodeJSON(text.Bytes(), table.Options{}))[0]
+	return must(codec.JSON.Decode(context.Background(), text.Bytes(), table.Options{}))[0]
 }
 
 func (l *Learner) fed(batches ...*table.Batch) *Learner {
@@ -73,6 +76,11 @@ func (l *Learner) fed(batches ...*table.Batch) *Learner {
 		must(l.Add(b, "test"))
 	}
 	return l
+}
+
+func (d *Delegate) worked(b *table.Batch) []byte {
+	must(d.Add(b, "test"))
+	return must(d.Work())
 }
 
 func (l *Learner) model() *predict.Predictor {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
@@ -94,8 +95,7 @@ func TestAmbiguousDatesAreNeverCategories(t *testing.T) {
 	}
 	for order, wantRows := range map[string]int64{"": 17, "dmy": 28} {
 		l := newLearner("kernels: [{type: linear}]")
-		l.cfg.Data.DateOrder = order
-		reader := must(table.NewReader(bytes.NewReader(text), "dates", l.cfg.TrainingOptions()))
+		reader := must(codec.NewReader(bytes.NewReader(text), "dates", table.Options{DateOrder: order}))
 		if p := l.fed(must(reader.Next())).model(); p.Basis.Fields[0].Kind != schemas.Time || p.Update.Rows != wantRows {
 			t.Errorf("order %q: read as %s, with %d rows", order, p.Basis.Fields[0].Kind, p.Update.Rows)
 		}

@@ -6,8 +6,10 @@ import (
 	"maps"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/etastream/etastream/internal/report"
+	"github.com/etastream/etastream/schemas"
 )
 
 // Position is the first row of a partition that has not been counted.
@@ -89,7 +91,12 @@ type Manifest struct {
 
 // Published is a model in the history.
 type Published struct {
-	report.Version
+	Version    int64           `json:"version"`
+	Created    time.Time       `json:"created"`
+	Rows       int64           `json:"rows"`
+	Recent     schemas.Metrics `json:"recent_metrics,omitempty"`
+	RollbackOf int64           `json:"rollback_of,omitempty"`
+
 	Basis        string     `json:"basis"`
 	BasisVersion int64      `json:"basis_version"` // under which the basis was sent
 	Checkpoint   Checkpoint `json:"checkpoint"`    // of the learner that it came from
@@ -127,7 +134,7 @@ func (m *Manifest) SameLearner(other *Manifest) bool {
 func (m *Manifest) Job() *report.Job {
 	job := &report.Job{Held: m.Held}
 	for _, p := range m.History {
-		job.History = append(job.History, p.Version)
+		job.History = append(job.History, report.Version{Version: p.Version, Created: p.Created, Rows: p.Rows, Recent: p.Recent, RollbackOf: p.RollbackOf})
 	}
 	return job
 }
@@ -135,7 +142,7 @@ func (m *Manifest) Job() *report.Job {
 // Add puts a model in the history as this manifest's version, and thins the rest
 // to the given number.
 func (m *Manifest) Add(p Published, earlier int) {
-	p.Version.Version, p.BasisVersion, p.Serial = m.Sequence, m.Sequence, 1
+	p.Version, p.BasisVersion, p.Serial = m.Sequence, m.Sequence, 1
 	for _, old := range m.History {
 		if p.Serial = old.Serial + 1; old.Basis == p.Basis {
 			p.BasisVersion = old.BasisVersion
@@ -156,7 +163,7 @@ func (m *Manifest) leastMissed(earlier int, spared int64) (least int) {
 	lowest := -1.0
 	for i, p := range m.History[:len(m.History)-1-earlier/3] {
 		worth := float64(uint64(1)<<min(bits.TrailingZeros64(p.Serial), 62)) / float64(newest-p.Serial)
-		if p.Version.Version != spared && (lowest < 0 || worth < lowest) {
+		if p.Version != spared && (lowest < 0 || worth < lowest) {
 			least, lowest = i, worth
 		}
 	}

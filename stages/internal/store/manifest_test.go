@@ -16,7 +16,7 @@ import (
 
 func versions(m *Manifest) (all []int64) {
 	for _, p := range m.History {
-		all = append(all, p.Version.Version)
+		all = append(all, p.Version)
 	}
 	return all
 }
@@ -48,7 +48,7 @@ func TestARollbackKeepsItsOriginalAndItsBasis(t *testing.T) {
 			m.Add(Published{Basis: basis}, 3)
 		}
 		p := m.History[target]
-		p.RollbackOf = p.Version.Version
+		p.RollbackOf = p.Version
 		m = m.Next()
 		m.Add(p, 1)
 		if !slices.Equal(versions(m), []int64{p.RollbackOf, 5}) || m.History[1].BasisVersion != p.BasisVersion {

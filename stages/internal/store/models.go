@@ -87,7 +87,7 @@ func (m *Models) Publish(ctx context.Context, head *Manifest, file schemas.File)
 		return err
 	}
 	newest := head.History[len(head.History)-1]
-	version := newest.Version.Version
+	version := newest.Version
 	if _, live := m.Live(); live > version { // the writer was paused, and has been overtaken
 		return nil
 	}
@@ -98,10 +98,16 @@ func (m *Models) Publish(ctx context.Context, head *Manifest, file schemas.File)
 	}
 	live := map[envelope.Document]bool{}
 	for _, p := range head.History {
-		live[p.basisDoc(head.Lineage)], live[updateDoc(head.Lineage, p.Version.Version)] = true, true
+		live[p.basisDoc(head.Lineage)], live[updateDoc(head.Lineage, p.Version)] = true, true
 	}
 	err := m.log.collect(ctx, envelope.TypeUpdate, func(doc envelope.Document) bool {
 		return (doc.Type == envelope.TypeUpdate || doc.Type == envelope.TypeBasis) && doc.Version < version && !live[doc]
 	})
 	return errors.Join(err, m.Sync(ctx))
+}
+
+// DropUnsent takes out of the history the models whose writers died before
+// sending them.
+func (m *Models) DropUnsent(head *Manifest) {
+	head.History = slices.DeleteFunc(head.History, func(p Published) bool { return !m.Has(head.Lineage, p.Version) })
 }

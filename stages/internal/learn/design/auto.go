@@ -24,10 +24,10 @@ const (
 	normalizeRows   = 4096
 )
 
-// Auto chooses a bank: a linear kernel and three plain ones on all columns, five
+// auto chooses a bank: a linear kernel and three plain ones on all columns, five
 // with learned metrics, a few on pairs of columns, one on each column, one on the
 // tails, and a hashed one for each text and each category with many levels.
-func Auto(s Sample) (*schemas.Basis, error) {
+func auto(s Sample) (*schemas.Basis, error) {
 	b, err := newBuilder(s, true)
 	if err != nil {
 		return nil, err

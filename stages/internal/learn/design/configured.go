@@ -12,10 +12,10 @@ import (
 	"github.com/etastream/etastream/schemas"
 )
 
-// Configured builds the kernels that a config lists, on standardised columns.
+// configured builds the kernels that a config lists, on standardised columns.
 // A linear kernel on one text, or on one category with many levels, is hashed,
 // and hashed kernels move to the end.
-func Configured(s Sample, kernels []config.Kernel) (*schemas.Basis, error) {
+func configured(s Sample, kernels []config.Kernel) (*schemas.Basis, error) {
 	b, err := newBuilder(s, false)
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func Configured(s Sample, kernels []config.Kernel) (*schemas.Basis, error) {
 			columns = append(columns, b.columnsOf(f)...)
 		}
 		plans = append(plans, plan{name: k.Name, columns: columns, build: func(x simd.Matrix) (*approx.Map, error) {
-			return approximate(k, x, k.Features)
+			return Approximate(k, x, k.Features)
 		}})
 	}
 	if err := b.addDense(plans, s.Rows.Len()); err != nil {
@@ -69,9 +69,9 @@ func (b *builder) fieldsOf(k config.Kernel) ([]int, error) {
 	return fields, nil
 }
 
-// approximate returns a configured kernel's map with the given number of
+// Approximate returns a configured kernel's map with the given number of
 // features, not yet normalised, for inputs like the shuffled rows x.
-func approximate(k config.Kernel, x simd.Matrix, features int) (*approx.Map, error) {
+func Approximate(k config.Kernel, x simd.Matrix, features int) (*approx.Map, error) {
 	kernel := approx.Kernel{Type: approx.Type(k.Type), Bandwidth: k.Bandwidth, Nu: k.Nu, Degree: k.Degree}
 	if k.Type == config.Linear {
 		return identity(x)

@@ -17,7 +17,7 @@ import (
 type Sample struct {
 	Layout *encode.Layout
 	Rows   encode.Rows
-	// Targets has a row for each of Rows. Only [Auto] reads it.
+	// Targets has a row for each of Rows. Only automatic kernels depend on it.
 	Targets simd.Matrix
 }
 

@@ -14,8 +14,8 @@ const (
 	sketchValues = 8 << 20
 )
 
-// Metric sketches the covariance of a basis's features on the rows.
-func Metric(b *basis.Basis, rows encode.Rows) *mkl.Metric {
+// sketchMetric sketches the covariance of a basis's features on the rows.
+func sketchMetric(b *basis.Basis, rows encode.Rows) *mkl.Metric {
 	dense := b.Groups[:b.Dense()]
 	if len(dense) > 0 && b.Kernels[len(dense)-1].Name == tailsName {
 		dense = dense[:len(dense)-1] // a sample says little about rows so rare

@@ -19,8 +19,7 @@ type Extent struct {
 	Outside   float64   // the sample's own share of other values
 }
 
-// NewProfile describes the rows.
-func NewProfile(l *encode.Layout, rows encode.Rows) Profile {
+func newProfile(l *encode.Layout, rows encode.Rows) Profile {
 	profile := make(Profile, l.Width)
 	eachSlot(l, func(field schemas.Field, slot int) {
 		e, values := &profile[slot], present(rows.Slot(slot))

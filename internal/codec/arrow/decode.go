@@ -1,0 +1,237 @@
+// Package arrow reads and writes Arrow IPC as batches.
+package arrow
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+
+	"github.com/etastream/etastream/internal/codec/arrowsafe"
+	"github.com/etastream/etastream/internal/table"
+)
+
+const columnSize = int(unsafe.Sizeof(table.Column{}))
+
+// Decode reads one Kafka message, all of it or nothing. A schema alone
+// and empty batches give no Batch. The result does not alias data.
+func Decode(data []byte, o table.Options) ([]*table.Batch, error) {
+	if batches, ok := decodePlain(arrowsafe.Plain(data), o); ok {
+		return batches, nil
+	}
+	return decodeRecords(data, o)
+}
+
+func decodeRecords(data []byte, o table.Options) ([]*table.Batch, error) {
+	var batches []*table.Batch
+	c := converter{options: o}
+	_, err := arrowsafe.Read(data, func(rec arrow.Record) error {
+		if rec.NumRows() == 0 {
+			return nil
+		}
+		b, err := c.batch(rec, 0, int(rec.NumRows()))
+		batches = append(batches, b)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	o.SettleDates(batches...)
+	return batches, nil
+}
+
+// uses leaves out the row index that pandas saves with a data frame.
+func uses(o table.Options, name string) bool {
+	level, isIndex := strings.CutPrefix(name, "__index_level_")
+	level, closed := strings.CutSuffix(level, "__")
+	return (!isIndex || !closed || !table.AllDigits(level)) && o.Uses(name)
+}
+
+// decodePlain is the hot path. It gives what decodeRecords would, or false.
+func decodePlain(plain []arrowsafe.PlainColumn, o table.Options) ([]*table.Batch, bool) {
+	if plain == nil {
+		return nil, false
+	}
+	used := make([]arrowsafe.PlainColumn, 0, len(plain))
+	for _, c := range plain {
+		if !utf8.ValidString(c.Name) {
+			return nil, false
+		}
+		if uses(o, c.Name) {
+			used = append(used, c)
+		}
+	}
+	var batches []*table.Batch
+	first := 0
+	for k, values := range plain[0].Batches {
+		rows := len(values) / 8
+		if t := plain[0].Type; t == arrow.FLOAT32 || t == arrow.INT32 {
+			rows = len(values) / 4
+		}
+		if rows == 0 {
+			continue
+		}
+		b := &table.Batch{Rows: rows, Columns: make([]table.Column, len(used)), First: first}
+		storage := b.Storage(rows * len(used))
+		for i, c := range used {
+			values := storage[i*rows : (i+1)*rows : (i+1)*rows]
+			if b.Columns[i] = table.Numbers(c.Name, values); !widen(values, c.Batches[k], c.Type) {
+				return nil, false
+			}
+		}
+		if b.Index() != nil {
+			return nil, false
+		}
+		batches = append(batches, b)
+		first += rows
+	}
+	return batches, true
+}
+
+// widen converts little-endian values, and reports whether that was exact.
+func widen(dst []float64, src []byte, typ arrow.Type) bool {
+	le := binary.LittleEndian
+	switch typ {
+	case arrow.FLOAT32:
+		for ; len(dst) >= 4 && len(src) >= 16; dst, src = dst[4:], src[16:] {
+			dst[0] = float64(math.Float32frombits(le.Uint32(src)))
+			dst[1] = float64(math.Float32frombits(le.Uint32(src[4:])))
+			dst[2] = float64(math.Float32frombits(le.Uint32(src[8:])))
+			dst[3] = float64(math.Float32frombits(le.Uint32(src[12:])))
+		}
+		for i := range dst {
+			dst[i] = float64(math.Float32frombits(le.Uint32(src[4*i:])))
+		}
+	case arrow.FLOAT64:
+		for i := range dst {
+			dst[i] = math.Float64frombits(le.Uint64(src[8*i:]))
+		}
+	case arrow.INT32:
+		for i := range dst {
+			dst[i] = float64(int32(le.Uint32(src[4*i:])))
+		}
+	default:
+		for i := range dst {
+			v := int64(le.Uint64(src[8*i:]))
+			if v > table.MaxExactInt || v < -table.MaxExactInt {
+				return false
+			}
+			dst[i] = float64(v)
+		}
+	}
+	return true
+}
+
+// converter copies records out of Arrow's memory.
+type converter struct {
+	options table.Options
+	rows    int   // converted so far
+	spent   int   // bytes, against maxDecoded
+	err     error // the first fault in a cell
+}
+
+func (c *converter) fail(err error) table.Cell {
+	if c.err == nil {
+		c.err = err
+	}
+	return table.Cell{}
+}
+
+// afford reports whether n more items of the given size may be allocated.
+func (c *converter) afford(n, size int) bool {
+	if n > (table.MaxDecoded-c.spent)/size {
+		c.fail(table.ErrTooLarge)
+		return false
+	}
+	c.spent += n * size
+	return true
+}
+
+// batch converts rows lo to hi-1.
+func (c *converter) batch(rec arrow.Record, lo, hi int) (*table.Batch, error) {
+	b := &table.Batch{Rows: hi - lo, First: c.rows, Columns: make([]table.Column, 0, rec.NumCols())}
+	var floats []float64 // room for the columns that are copied whole
+	for i, arr := range rec.Columns() {
+		field := rec.Schema().Field(i)
+		if !uses(c.options, field.Name) {
+			continue
+		}
+		if !utf8.ValidString(field.Name) {
+			return nil, fmt.Errorf("the column name %s is not UTF-8", table.Quote(field.Name))
+		}
+		column := table.Column{Name: field.Name}
+		if !plainFloats(arr) {
+			column = c.column(field, arr, lo, hi)
+		} else if c.afford(1, columnSize) && c.afford(b.Rows, 8) {
+			if floats == nil {
+				floats = b.Storage(b.Rows * c.countFloats(rec, b.Rows))
+			}
+			copyFloats(floats[:b.Rows], arr, lo)
+			column, floats = table.Numbers(field.Name, floats[:b.Rows:b.Rows]), floats[b.Rows:]
+		}
+		if c.err != nil {
+			return nil, fmt.Errorf("%s, column %s: %w", b.Place(max(column.Len()-1, 0)), table.Quote(field.Name), c.err)
+		}
+		b.Columns = append(b.Columns, column)
+	}
+	c.rows += b.Rows
+	return b, b.Index()
+}
+
+// plainFloats reports whether an array's values can be copied as they are.
+func plainFloats(arr arrow.Array) bool {
+	id := arr.DataType().ID()
+	return (id == arrow.FLOAT32 || id == arrow.FLOAT64) && arr.NullN() == 0
+}
+
+// countFloats counts a record's plain columns that are used, as far as the budget
+// would ever reach.
+func (c *converter) countFloats(rec arrow.Record, rows int) (n int) {
+	for i, arr := range rec.Columns() {
+		if plainFloats(arr) && uses(c.options, rec.ColumnName(i)) {
+			n++
+		}
+	}
+	return min(n, table.MaxDecoded/(8*rows))
+}
+
+func copyFloats(dst []float64, arr arrow.Array, first int) {
+	switch a := arr.(type) {
+	case *array.Float32:
+		widen(dst, arrow.Float32Traits.CastToBytes(a.Float32Values()[first:]), arrow.FLOAT32)
+	case *array.Float64:
+		copy(dst, a.Float64Values()[first:])
+	}
+}
+
+// column stops at the first cell that sets c.err.
+func (c *converter) column(field arrow.Field, arr arrow.Array, lo, hi int) table.Column {
+	column := table.Column{Name: field.Name}
+	if !c.afford(1, columnSize) || !c.afford(hi-lo, storedSize(arr.DataType())) {
+		return column
+	}
+	column = table.Numbers(field.Name, make([]float64, 0, hi-lo))
+	at := c.fieldCells(field, arr, hi-lo)
+	for i := lo; i < hi && c.err == nil; i++ {
+		column.Append(at(i))
+	}
+	return column
+}
+
+// storedSize is the most that a Column spends on a cell of this type, apart
+// from the contents of strings and vectors.
+func storedSize(t arrow.DataType) int {
+	switch id := t.ID(); {
+	case id == arrow.INT64 || id == arrow.UINT64 || arrow.IsDecimal(id):
+		return 8 + 16 // with a spelling
+	case id == arrow.NULL || arrow.IsInteger(id) || arrow.IsFloating(id):
+		return 8
+	default:
+		return 8 + table.CellSize
+	}
+}

@@ -1,0 +1,116 @@
+package arrow
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow/go/v15/arrow"
+	"github.com/apache/arrow/go/v15/arrow/array"
+	"github.com/apache/arrow/go/v15/arrow/ipc"
+	"github.com/apache/arrow/go/v15/arrow/memory"
+
+	"github.com/etastream/etastream/internal/table"
+)
+
+// kindKey is the field metadata that marks strings which stand for another kind.
+const kindKey = "etastream.kind"
+
+// bigInteger is how a Number with exact digits is told from the Kinds.
+const bigInteger = table.Other + 1
+
+// arrowFields holds the Arrow form of each Kind and of bigInteger.
+var arrowFields = [...]arrow.Field{
+	table.Number: {Name: "number", Type: arrow.PrimitiveTypes.Float64},
+	table.Bool:   {Name: "boolean", Type: arrow.FixedWidthTypes.Boolean},
+	table.Time:   {Name: "time", Type: &arrow.TimestampType{Unit: arrow.Microsecond}},
+	table.String: {Name: "string", Type: arrow.BinaryTypes.String},
+	table.Vector: {Name: "vector", Type: arrow.ListOf(arrow.PrimitiveTypes.Float64)},
+	table.Other:  {Name: "other", Type: arrow.BinaryTypes.String, Metadata: arrow.NewMetadata([]string{kindKey}, []string{table.Other.String()})},
+	bigInteger:   {Name: "integer", Type: arrow.BinaryTypes.String, Metadata: arrow.NewMetadata([]string{kindKey}, []string{table.Number.String()})},
+}
+
+func formOf(c table.Cell) table.Kind {
+	if c.IsBig() {
+		return bigInteger
+	}
+	return c.Kind
+}
+
+// Encode writes one IPC stream from which Decode gives the same
+// cells, but for CSV spellings. A column of several kinds becomes a union.
+func Encode(b *table.Batch) ([]byte, error) {
+	fields, arrays := make([]arrow.Field, len(b.Columns)), make([]arrow.Array, len(b.Columns))
+	for i := range b.Columns {
+		c := &b.Columns[i]
+		for row := 0; c.Floats() == nil && row < b.Rows; row++ {
+			if cell := c.At(row); cell.Kind == table.Time && math.Abs(cell.Num) > math.MaxInt64/1e6-1 {
+				return nil, fmt.Errorf("%s, column %s: the time is out of range", b.Place(row), table.Quote(c.Name))
+			}
+		}
+		fields[i], arrays[i] = encodeColumn(c)
+		fields[i].Name, fields[i].Nullable = c.Name, true
+	}
+	schema := arrow.NewSchema(fields, nil)
+	var out bytes.Buffer
+	w := ipc.NewWriter(&out, ipc.WithSchema(schema))
+	if err := w.Write(array.NewRecord(schema, arrays, int64(b.Rows))); err != nil {
+		return nil, err
+	}
+	err := w.Close()
+	return out.Bytes(), err
+}
+
+func encodeColumn(c *table.Column) (arrow.Field, arrow.Array) {
+	var forms []table.Kind
+	codes := make([]byte, c.Len()) // a missing value is a null of the first form
+	for i := range codes {
+		if form := formOf(c.At(i)); form != table.Missing {
+			if !slices.Contains(forms, form) {
+				forms = append(forms, form)
+			}
+			codes[i] = byte(slices.Index(forms, form))
+		}
+	}
+	if len(forms) == 0 {
+		forms = []table.Kind{table.Number}
+	}
+	if len(forms) == 1 {
+		return arrowFields[forms[0]], encodeForm(c, forms[0])
+	}
+	fields, children, ids := make([]arrow.Field, len(forms)), make([]arrow.Array, len(forms)), make([]int8, len(forms))
+	for k, form := range forms {
+		fields[k], children[k], ids[k] = arrowFields[form], encodeForm(c, form), int8(k)
+		fields[k].Nullable = true
+	}
+	union := arrow.SparseUnionOf(fields, ids)
+	return arrow.Field{Type: union}, array.NewSparseUnion(union, len(codes), children, memory.NewBufferBytes(codes), 0)
+}
+
+// encodeForm returns the column with nulls for the cells of any other form.
+func encodeForm(c *table.Column, form table.Kind) arrow.Array {
+	builder := array.NewBuilder(memory.DefaultAllocator, arrowFields[form].Type)
+	builder.Reserve(c.Len())
+	for i := range c.Len() {
+		cell := c.At(i)
+		if formOf(cell) != form {
+			builder.AppendNull()
+			continue
+		}
+		switch b := builder.(type) {
+		case *array.Float64Builder:
+			b.Append(cell.Num)
+		case *array.BooleanBuilder:
+			b.Append(cell.Num != 0)
+		case *array.TimestampBuilder:
+			b.Append(arrow.Timestamp(table.TimeOf(cell.Num).UnixMicro()))
+		case *array.StringBuilder:
+			b.Append(cell.Str)
+		case *array.ListBuilder:
+			b.Append(true)
+			b.ValueBuilder().(*array.Float64Builder).AppendValues(cell.Vec, nil)
+		}
+	}
+	return builder.NewArray()
+}

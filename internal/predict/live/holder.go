@@ -1,0 +1,25 @@
+package live
+
+import (
+	"sync/atomic"
+
+	"github.com/etastream/etastream/internal/predict"
+)
+
+// Holder is where a process keeps its live model. It is safe for concurrent use.
+type Holder struct {
+	// OnChange, if set before the first Set, hears of each new model.
+	OnChange func(*predict.Predictor)
+
+	model atomic.Pointer[predict.Predictor]
+}
+
+// Get returns the live model, or nil if there is none yet.
+func (h *Holder) Get() *predict.Predictor { return h.model.Load() }
+
+// Set makes a model live.
+func (h *Holder) Set(p *predict.Predictor) {
+	if h.model.Swap(p) != p && h.OnChange != nil {
+		h.OnChange(p)
+	}
+}

@@ -1,0 +1,97 @@
+package table
+
+// Column is a named sequence of cells. Kinds can differ by row, as in JSON.
+type Column struct {
+	Name string
+
+	nums  []float64 // set when every cell is a Number or Missing (NaN)
+	text  []string  // spellings beside nums, or nil
+	cells []Cell    // set otherwise
+}
+
+// Numbers returns a column that shares v. NaN is a missing value.
+func Numbers(name string, v []float64) Column {
+	if v == nil {
+		v = []float64{}
+	}
+	return Column{Name: name, nums: v}
+}
+
+// Cells returns a column of the given cells. It may share v.
+func Cells(name string, v []Cell) Column {
+	for i := range v {
+		if v[i].Kind > Number {
+			return Column{Name: name, cells: v}
+		}
+	}
+	c := Column{Name: name, nums: make([]float64, 0, len(v))}
+	for _, cell := range v {
+		c.Append(cell)
+	}
+	return c
+}
+
+// At returns the cell of row i.
+func (c *Column) At(i int) Cell {
+	if c.cells != nil {
+		return c.cells[i]
+	}
+	cell := NumberCell(c.nums[i])
+	if c.text != nil && cell.Kind == Number {
+		cell.Str = c.text[i]
+	}
+	return cell
+}
+
+// Floats returns the values, with NaN for missing ones, if every cell is a
+// Number or Missing, and nil otherwise. The slice must not be changed.
+func (c *Column) Floats() []float64 { return c.nums }
+
+// Len returns the number of cells.
+func (c *Column) Len() int { return len(c.nums) + len(c.cells) }
+
+// Widens reports whether the cell would end the column's compact form, so that each
+// row takes CellSize more bytes.
+func (c *Column) Widens(cell Cell) bool {
+	return c.cells == nil && (cell.Kind > Number || cell.Str != "" && c.text == nil)
+}
+
+// Pad appends missing values up to the given number of rows.
+func (c *Column) Pad(rows int) {
+	for c.Len() < rows {
+		c.Append(Cell{})
+	}
+}
+
+// Append keeps the compact numeric form for as long as the cells allow it.
+func (c *Column) Append(cell Cell) {
+	if c.cells == nil && cell.Kind > Number {
+		cells := make([]Cell, len(c.nums), max(cap(c.nums), len(c.nums)+1))
+		for i := range cells {
+			cells[i] = c.At(i)
+		}
+		*c = Column{Name: c.Name, cells: cells}
+	}
+	if c.cells != nil {
+		c.cells = append(c.cells, cell)
+		return
+	}
+	if cell.Str != "" && c.text == nil {
+		c.text = make([]string, len(c.nums), max(cap(c.nums), len(c.nums)+1))
+	}
+	c.nums = append(c.nums, cell.Float())
+	if c.text != nil {
+		c.text = append(c.text, cell.Str)
+	}
+}
+
+func (c *Column) slice(lo, hi int) Column {
+	if c.cells != nil {
+		return Cells(c.Name, c.cells[lo:hi:hi])
+	}
+	s := Column{Name: c.Name, nums: c.nums[lo:hi:hi]}
+	if c.text != nil {
+		s.text = c.text[lo:hi:hi]
+	}
+	return s
+}

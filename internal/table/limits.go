@@ -1,0 +1,33 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+)
+
+// The limits that every format shares.
+const (
+	// MaxDecoded bounds the memory of one message's batches, or of one batch
+	// of a file. Nulls, runs, dictionaries and absent JSON keys all let a few
+	// bytes stand for many cells.
+	MaxDecoded = 512 << 20
+	CellSize   = int(unsafe.Sizeof(Cell{}))
+	// MaxRecord bounds one CSV row or JSON object of a file.
+	MaxRecord = 16 << 20
+
+	// A file is read in batches of about this size.
+	BatchRows, BatchCells, batchBytes = 4096, 1 << 20, 16 << 20
+)
+
+// The faults that every format can have.
+var (
+	ErrTooLarge = fmt.Errorf("the rows need more than %d MiB once decoded, which is the limit: use smaller batches", MaxDecoded>>20)
+	ErrNotUTF8  = errors.New("the string is not UTF-8")
+)
+
+// BatchIsFull reports whether a file's batch, whose strings and vectors take size
+// bytes, is large enough.
+func BatchIsFull(rows, columns, size int) bool {
+	return rows >= BatchRows || rows*columns >= BatchCells || size >= batchBytes
+}

@@ -1,0 +1,58 @@
+package stages
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/stages/internal/publish"
+	"github.com/etastream/etastream/stages/internal/source"
+	"github.com/etastream/etastream/stages/internal/store"
+	"github.com/etastream/etastream/stages/internal/train"
+	"github.com/etastream/etastream/stages/internal/worker"
+)
+
+// Run is one worker of a job. When ctx ends it saves and returns nil. With
+// untilEnd it also returns once a model covers the input's end as of start-up.
+func Run(ctx context.Context, cfg *config.Config, untilEnd bool, m *monitor.Monitor, log *slog.Logger) error {
+	session, err := store.Open(ctx, cfg, true, log)
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	defer session.Client.Close()
+	input, err := source.Await(ctx, cfg, session.Client, untilEnd, log)
+	if err == nil {
+		err = session.Begin(ctx)
+	}
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	group, err := session.Client.Join(ctx, kafka.GroupConfig{Group: cfg.Kafka.Group, Topic: cfg.Kafka.Input, SessionTimeout: cfg.Kafka.SessionTimeout})
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	gate := publish.Gate{On: cfg.Publish.Gate, Live: m.Live, Log: log}
+	return worker.Run(ctx, cfg, worker.Flow{
+		// Partitions are fetched, decoded and interleaved into messages.
+		Input: input,
+		// A trainer gives their rows to the learner, and sets the bad ones aside.
+		Rejects: train.NewRejects(cfg, session.Client, log),
+		// The learner and its positions are committed together to the state topic.
+		Session: session,
+		// Then its model passes the gate, and goes to the model topic.
+		Publisher: publish.New(cfg, session, gate, log),
+		Monitor:   m,
+	}, group, log)
+}
+
+// unlessStopped drops the error of a start that was cut short, before any row was read.
+func unlessStopped(ctx context.Context, err error) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
+		return err
+	}
+}

@@ -1,0 +1,91 @@
+// Package checkpoint is the stored form of a learner.
+//
+// A checkpoint is a root part, which holds all that changes at every step, and
+// parts that never change: bases, metrics and segments of rows. Each is named by
+// its content, so an unchanged part is written once.
+package checkpoint
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"math"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// ErrDamaged means that stored state is not safe to train on. It has passed a
+// checksum, but whoever can write the topic can write that too. So loading checks
+// all that training would index or divide by.
+var ErrDamaged = errors.New("its parts do not fit each other or the config")
+
+var decoding = func() cbor.DecMode {
+	mode, err := cbor.DecOptions{
+		MaxArrayElements: math.MaxInt32, MaxMapPairs: 1 << 20, UTF8: cbor.UTF8DecodeInvalid,
+		ExtraReturnErrors: cbor.ExtraDecErrorUnknownField,
+	}.DecMode()
+	if err != nil {
+		panic(err)
+	}
+	return mode
+}()
+
+// Decode refuses a field that it has no place for, which would otherwise be lost.
+func Decode(data []byte, into any) error { return decoding.Unmarshal(data, into) }
+
+// Reader returns a stored part.
+type Reader func(name string) ([]byte, error)
+
+// Decode reads a part that holds one of this package's types.
+func (read Reader) Decode(name string, into any) error {
+	data, err := read(name)
+	if err != nil {
+		return err
+	}
+	return Decode(data, into)
+}
+
+// Writer gathers a checkpoint's parts.
+type Writer struct {
+	Root  string
+	Names []string          // of all the parts
+	Fresh map[string][]byte // those that are not stored yet
+	Err   error             // from encoding them
+
+	stored func(name string) bool
+}
+
+// NewWriter takes a test for the parts that are stored already.
+func NewWriter(stored func(name string) bool) *Writer {
+	return &Writer{Fresh: map[string][]byte{}, stored: stored}
+}
+
+// Put adds a part and sets its name. It is encoded only if it has no name yet, or
+// is not stored.
+func (w *Writer) Put(name *string, kind string, encode func() ([]byte, error)) {
+	if *name == "" || !w.stored(*name) {
+		data, err := encode()
+		if err != nil {
+			w.Err = err
+			return
+		}
+		sum := sha256.Sum256(data)
+		if *name = kind + "-" + hex.EncodeToString(sum[:10]); !w.stored(*name) {
+			w.Fresh[*name] = data
+		}
+	}
+	w.Names = append(w.Names, *name)
+}
+
+// PutValue is Put for one of this package's types.
+func (w *Writer) PutValue(name *string, kind string, value any) {
+	w.Put(name, kind, func() ([]byte, error) { return cbor.Marshal(value) })
+}
+
+// Each converts a list to or from its stored form. Nil stays nil.
+func Each[A, B any](list []A, convert func(A) B) (out []B) {
+	for _, item := range list {
+		out = append(out, convert(item))
+	}
+	return out
+}

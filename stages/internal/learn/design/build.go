@@ -1,0 +1,77 @@
+package design
+
+import (
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/mkl"
+	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
+)
+
+// Design is a basis, ready to train on. It never changes.
+type Design struct {
+	Basis   *basis.Basis
+	Encoded []byte
+	ID      string
+	Metric  *mkl.Metric
+	Profile Profile
+	Rows    int // that it was built from
+
+	basisPart, metricPart string // their names in a checkpoint, once they have any
+}
+
+// Build makes the listed kernels from a sample, or chooses some if none are listed.
+func Build(s Sample, kernels config.Kernels) (d *Design, err error) {
+	var spec *schemas.Basis
+	if kernels == nil {
+		spec, err = auto(s)
+	} else {
+		spec, err = configured(s, kernels)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d = &Design{Rows: s.Rows.Len()}
+	if d.Basis, err = basis.New(spec); err != nil {
+		return nil, err
+	}
+	parallel.Do(func() { d.Metric = sketchMetric(d.Basis, s.Rows) }, func() {
+		d.Encoded, err = spec.Encode()
+		d.ID, d.Profile = schemas.BasisID(d.Encoded), newProfile(s.Layout, s.Rows)
+	})
+	return d, err
+}
+
+// Save adds the design's parts to a checkpoint.
+func (d *Design) Save(w *checkpoint.Writer, r *checkpoint.Race) {
+	w.Put(&d.basisPart, "basis", func() ([]byte, error) { return d.Encoded, nil })
+	w.Put(&d.metricPart, "metric", d.Metric.MarshalBinary)
+	r.BasisPart, r.MetricPart, r.Built = d.basisPart, d.metricPart, d.Rows
+	r.Profile = checkpoint.Each(d.Profile, func(e Extent) checkpoint.Extent { return checkpoint.Extent(e) })
+}
+
+// Load returns a stored race's design, which may be one of those that are known.
+func Load(r *checkpoint.Race, read checkpoint.Reader, known []*Design) (d *Design, err error) {
+	for _, old := range known {
+		if old.basisPart == r.BasisPart && old.metricPart == r.MetricPart {
+			return old, nil
+		}
+	}
+	d = &Design{ID: r.ID, Metric: &mkl.Metric{}, Rows: r.Built, basisPart: r.BasisPart, metricPart: r.MetricPart}
+	d.Profile = checkpoint.Each(r.Profile, func(e checkpoint.Extent) Extent { return Extent(e) })
+	if d.Encoded, err = read(r.BasisPart); err != nil {
+		return nil, err
+	}
+	if d.Basis, err = basis.Decode(d.Encoded); err != nil {
+		return nil, err
+	}
+	if len(d.Profile) != d.Basis.Layout.Width {
+		return nil, checkpoint.ErrDamaged
+	}
+	metric, err := read(r.MetricPart)
+	if err != nil {
+		return nil, err
+	}
+	return d, d.Metric.UnmarshalBinary(metric)
+}

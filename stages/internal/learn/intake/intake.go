@@ -1,0 +1,149 @@
+// Package intake turns batches into rows that a learner can train on. A warm-up
+// settles the columns' kinds and the task, and rows that do not fit are counted.
+package intake
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/table"
+)
+
+// Spec is what the config says of the rows.
+type Spec struct {
+	Data    config.Data
+	Kernels config.Kernels // which may leave columns unread
+	Loss    string
+	Huber   float64
+}
+
+// Intake is not safe for concurrent use.
+type Intake struct {
+	Rows     int64 // accepted, whether still pending or not
+	Rejected map[encode.Reason]int64
+
+	// The warm-up settles these.
+	Layout  *encode.Layout
+	Target  Target
+	Pending encode.Rows // accepted, and waiting for a full batch
+
+	spec   *Spec
+	log    *slog.Logger
+	warmup *warmup // nil once it is over
+}
+
+// New returns an intake at the start of its warm-up.
+func New(spec Spec, log *slog.Logger) *Intake {
+	return &Intake{Rejected: map[encode.Reason]int64{}, spec: &spec, log: log, warmup: &warmup{}}
+}
+
+// Clone returns a copy that logs nothing.
+func (in *Intake) Clone() *Intake {
+	c := *in
+	c.Rejected, c.Target, c.log = maps.Clone(in.Rejected), in.Target.clone(), slog.New(slog.DiscardHandler)
+	if w := in.warmup; w != nil {
+		c.warmup = &warmup{Names: slices.Clip(w.Names), Rows: slices.Clip(w.Rows), Varied: w.Varied, Wait: w.Wait}
+	}
+	c.Pending = encode.Rows{}
+	c.Pending.Append(in.Pending)
+	return &c
+}
+
+// Warming reports whether the warm-up is still on.
+func (in *Intake) Warming() bool { return in.warmup != nil }
+
+// Outcome says what became of a batch's rows.
+type Outcome struct {
+	Faults encode.Faults // the rejected
+	Warmup int           // the number of leading rows that fell in the warm-up
+}
+
+// Check refuses a batch that lacks a column which the learner needs.
+func (in *Intake) Check(b *table.Batch) error {
+	names := in.spec.Data.Required()
+	for i := 0; !in.Warming() && i < len(in.Layout.Fields); i++ {
+		names = append(names, in.Layout.Fields[i].Name)
+	}
+	return encode.Require(b, names)
+}
+
+// Warm keeps a batch's next row for the warm-up, and reports whether there are
+// enough to Settle. The source names the batch in messages.
+func (in *Intake) Warm(b *table.Batch, source string, out *Outcome) bool {
+	out.Faults.Add(out.Warmup, in.count(in.warmup.add(&in.spec.Data, b, out.Warmup, source)))
+	out.Warmup++
+	return in.warmup.full(&in.spec.Data)
+}
+
+// Admit hears of a new class, and reports whether it has added it to the target.
+type Admit func(class string) bool
+
+// Fill reads a batch's rows that follow the warm-up into the pending ones, and
+// calls step whenever as many wait as size returns.
+func (in *Intake) Fill(b *table.Batch, out *Outcome, admit Admit, size func() int, step func(encode.Rows)) error {
+	for first := out.Warmup; first < b.Rows; {
+		// Rows are read a stretch at a time, straight into the pending batch. A stretch
+		// is short enough to stay in cache, and never runs past a step.
+		const stretch = 1024
+		n := min(b.Rows-first, stretch, max(size()-in.Pending.Len(), 1))
+		if err := in.take(b.Slice(first, first+n), first, out, admit); err != nil {
+			return err
+		}
+		if first += n; in.Pending.Len() >= size() {
+			step(in.Pending)
+			in.Pending.Truncate(0)
+		}
+	}
+	return nil
+}
+
+func (in *Intake) width() int { return in.Layout.Width + in.Target.slots() }
+
+// take adds a batch's usable rows to the pending ones. Its rows are numbered from
+// first in the outcome.
+func (in *Intake) take(b *table.Batch, first int, out *Outcome, admit Admit) error {
+	b.Sparse = true // the fields may have been chosen since the Check, and b may lack one
+	before := in.Pending.Len()
+	rows := in.Pending.Extend(b.Rows, in.width(), in.Layout.Texts)
+	faults, err := in.Layout.ReadInto(rows, b)
+	if err != nil {
+		return err
+	}
+	labels, err := in.labelColumns(b)
+	if err != nil {
+		return err
+	}
+	kept := 0
+	for i := range b.Rows {
+		var fault *encode.Fault
+		if faults != nil {
+			fault = faults[i]
+		}
+		if fault == nil {
+			fault = in.readLabels(rows.Values[i*rows.Width+in.Layout.Width:], labels, i, admit)
+		}
+		if in.count(fault) != nil {
+			out.Faults.Add(first+i, fault)
+			continue
+		}
+		if kept < i {
+			rows.Move(kept, i)
+		}
+		kept++
+	}
+	in.Pending.Truncate(before + kept)
+	return nil
+}
+
+// count books a row as accepted or, given a fault, as rejected.
+func (in *Intake) count(fault *encode.Fault) *encode.Fault {
+	if fault == nil {
+		in.Rows++
+	} else {
+		in.Rejected[fault.Reason]++
+	}
+	return fault
+}

@@ -1,0 +1,124 @@
+package intake
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/table"
+)
+
+func noLabel(name string) *encode.Fault {
+	return &encode.Fault{Reason: encode.NoLabel, Column: name, Cause: "the label is missing"}
+}
+
+func unknownClass(name string, c table.Cell) *encode.Fault {
+	return &encode.Fault{Reason: encode.UnknownClass, Column: name, Cause: fmt.Sprintf("%.40q is not one of the classes", c.Text())}
+}
+
+// checkLabel makes the checks that need no knowledge of the task.
+func checkLabel(data *config.Data, name string, c table.Cell) *encode.Fault {
+	if encode.IsMissing(c) {
+		return noLabel(name)
+	}
+	if _, fault := encode.Category(name, c); fault != nil {
+		return fault
+	}
+	if data.Classes != nil && !slices.Contains(encode.ClassKeys(data.Classes), encode.ClassKey(c)) {
+		return unknownClass(name, c)
+	}
+	return nil
+}
+
+func readWeight(name string, c table.Cell) (float64, *encode.Fault) {
+	weight, fault := encode.Number(name, c)
+	if fault == nil && !(weight >= 0) {
+		fault = &encode.Fault{Reason: encode.BadWeight, Column: name, Cause: "the weight is missing or negative"}
+	}
+	return weight, fault
+}
+
+// read stores a label's value, or the index of its class.
+func (t *Target) read(dst *float64, name string, c table.Cell) (fault *encode.Fault) {
+	switch {
+	case encode.IsMissing(c):
+		return noLabel(name)
+	case t.Classes == nil:
+		*dst, fault = encode.Number(name, c)
+		return fault
+	}
+	if _, fault = encode.Category(name, c); fault != nil {
+		return fault
+	}
+	if *dst = float64(slices.Index(t.Keys, encode.ClassKey(c))); *dst < 0 {
+		return unknownClass(name, c)
+	}
+	return nil
+}
+
+// labelColumns is a batch's labels and weight.
+type labelColumns struct {
+	labels []*table.Column
+	weight *table.Column
+	plain  []float64 // the one numeric label, if that is all there is to read
+}
+
+func (in *Intake) labelColumns(b *table.Batch) (c *labelColumns, err error) {
+	data := &in.spec.Data
+	c = &labelColumns{labels: make([]*table.Column, len(data.Labels))}
+	for k, name := range data.Labels {
+		if c.labels[k], err = encode.Column(b, name); err != nil {
+			return nil, err
+		}
+	}
+	if data.Weight != "" {
+		c.weight, err = encode.Column(b, data.Weight)
+	} else if in.Target.Classes == nil && len(c.labels) == 1 {
+		c.plain = c.labels[0].Floats()
+	}
+	return c, err
+}
+
+// readLabels fills the slots that follow a row's fields. A class that is new is
+// put to admit, unless the config lists the classes or there is no room.
+func (in *Intake) readLabels(slots []float64, c *labelColumns, i int, admit Admit) (fault *encode.Fault) {
+	t := &in.Target
+	slots[t.Labels] = 1
+	if c.plain != nil && math.Abs(c.plain[i]) <= math.MaxFloat32 {
+		slots[0] = c.plain[i]
+		return nil
+	}
+	if c.weight != nil {
+		if slots[t.Labels], fault = readWeight(c.weight.Name, c.weight.At(i)); fault != nil {
+			return fault
+		}
+	}
+	for k, column := range c.labels {
+		cell := column.At(i)
+		fault = t.read(&slots[k], column.Name, cell)
+		if fault != nil && fault.Reason == encode.UnknownClass && t.open() {
+			if admit(strings.TrimSpace(cell.Text())) {
+				slots[k], fault = float64(len(t.Classes)-1), nil
+			}
+		}
+		if fault != nil {
+			return fault
+		}
+	}
+	return nil
+}
+
+func (t *Target) open() bool { return t.Classes != nil && !t.Closed && len(t.Classes) < t.classLimit() }
+
+// AddClass adds a class, and reports whether it is new and there was room.
+func (t *Target) AddClass(class string) bool {
+	key := encode.ClassKeys([]string{class})[0]
+	if !t.open() || slices.Contains(t.Keys, key) {
+		return false
+	}
+	t.Classes, t.Keys, t.Sums = append(t.Classes, class), append(t.Keys, key), append(t.Sums, 0)
+	return true
+}

@@ -1,0 +1,141 @@
+package intake
+
+import (
+	"maps"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
+)
+
+// Save puts the intake into a checkpoint's root.
+func (in *Intake) Save(root *checkpoint.Root) {
+	root.Rows, root.Rejected = in.Rows, in.storedRejects()
+	root.Target, root.Pending = in.Target.stored(), checkpoint.Rows(in.Pending)
+	if w := in.warmup; w != nil {
+		root.Warmup = &checkpoint.Warmup{Names: w.Names, Rows: checkpoint.Each(w.Rows, rawRow.stored), Varied: w.Varied, Wait: w.Wait}
+	} else {
+		root.Fields = in.Layout.Fields
+	}
+}
+
+// Load goes on from a checkpoint's root.
+func (in *Intake) Load(root *checkpoint.Root) (err error) {
+	in.Rows = root.Rows
+	in.addRejects(root.Rejected)
+	if w := root.Warmup; w != nil {
+		in.warmup = &warmup{Names: w.Names, Rows: checkpoint.Each(w.Rows, loadRow), Varied: w.Varied, Wait: w.Wait}
+		if slices.ContainsFunc(w.Rows, func(r checkpoint.RawRow) bool { return len(r.Labels) != len(in.spec.Data.Labels) }) {
+			return checkpoint.ErrDamaged
+		}
+		return nil
+	}
+	if in.Layout, err = encode.NewLayout(root.Fields); err != nil {
+		return err
+	}
+	t := root.Target
+	in.warmup, in.Pending, in.Target = nil, encode.Rows(root.Pending), Target{
+		Labels: t.Labels, LossName: t.Loss, Classes: t.Classes, Keys: t.Keys, Closed: t.Closed,
+		Means: t.Means, Deviations: t.Deviations, Scale: t.Scale, Seen: t.Seen, Weight: t.Weight, Sums: t.Sums,
+		spec: in.spec, first: in.Layout.Width,
+	}
+	if in.Rows <= 0 || !in.Target.valid() || !in.Fits(in.Pending) {
+		return checkpoint.ErrDamaged
+	}
+	return nil
+}
+
+func (r rawRow) stored() checkpoint.RawRow {
+	convert := func(c table.Cell) checkpoint.Cell { return checkpoint.Cell(c) }
+	return checkpoint.RawRow{Place: r.Place, Labels: checkpoint.Each(r.Labels, convert), Weight: r.Weight, Numbers: r.Numbers, Cells: eachCell(r.Cells, convert)}
+}
+
+func loadRow(r checkpoint.RawRow) rawRow {
+	convert := func(c checkpoint.Cell) table.Cell { return table.Cell(c) }
+	return rawRow{Place: r.Place, Labels: checkpoint.Each(r.Labels, convert), Weight: r.Weight, Numbers: r.Numbers, Cells: eachCell(r.Cells, convert)}
+}
+
+func eachCell[A, B any](cells map[int]A, convert func(A) B) map[int]B {
+	if cells == nil {
+		return nil
+	}
+	out := make(map[int]B, len(cells))
+	for column, cell := range cells {
+		out[column] = convert(cell)
+	}
+	return out
+}
+
+func (t *Target) stored() checkpoint.Target {
+	return checkpoint.Target{
+		Labels: t.Labels, Loss: t.LossName, Classes: t.Classes, Keys: t.Keys, Closed: t.Closed,
+		Means: t.Means, Deviations: t.Deviations, Scale: t.Scale, Seen: t.Seen, Weight: t.Weight, Sums: t.Sums,
+	}
+}
+
+func (in *Intake) storedRejects() map[string]int64 {
+	counts := map[string]int64{}
+	for reason, count := range in.Rejected {
+		counts[string(reason)] = count
+	}
+	return counts
+}
+
+func (in *Intake) addRejects(counts map[string]int64) {
+	for reason, count := range counts {
+		in.Rejected[encode.Reason(reason)] += count
+	}
+}
+
+// Report puts into a delegate's work what has been counted since the intake was a
+// clone of start.
+func (in *Intake) Report(w *checkpoint.Work, start *Intake) {
+	w.Rows, w.Rejected, w.Target = in.Rows-start.Rows, in.storedRejects(), in.Target.stored()
+	for reason, count := range start.Rejected {
+		w.Rejected[string(reason)] -= count
+	}
+	maps.DeleteFunc(w.Rejected, func(_ string, count int64) bool { return count == 0 })
+	t := &w.Target
+	t.Seen, t.Weight = t.Seen-start.Target.Seen, t.Weight-start.Target.Weight
+	t.Sums = floats.SubTo(make([]float64, len(t.Sums)), t.Sums, start.Target.Sums)
+}
+
+// Merge adds the counts of a delegate's work.
+func (in *Intake) Merge(w *checkpoint.Work) {
+	in.Rows += w.Rows
+	in.addRejects(w.Rejected)
+	in.Target.Seen, in.Target.Weight = in.Target.Seen+w.Target.Seen, in.Target.Weight+w.Target.Weight
+	floats.Add(in.Target.Sums, w.Target.Sums)
+}
+
+func (t *Target) valid() bool {
+	weights := t.spec.Data.ClassWeights
+	if t.Labels != len(t.spec.Data.Labels) {
+		return false
+	}
+	if t.Classes == nil {
+		return len(t.Means) == t.Labels && len(t.Deviations) == t.Labels && len(t.Sums) == t.Labels
+	}
+	return t.Labels == 1 && len(t.Classes) > 0 && len(t.Keys) == len(t.Classes) && len(t.Sums) == len(t.Classes) &&
+		t.Means == nil && (t.LossName == config.Logistic || t.LossName == config.Hinge) && (weights == nil || t.Closed && len(weights) == len(t.Classes))
+}
+
+// NoRows returns none, of the shape that the intake makes.
+func (in *Intake) NoRows() encode.Rows { return encode.Rows{Width: in.width(), Texts: in.Layout.Texts} }
+
+// Fits reports whether stored rows could have come from the intake.
+func (in *Intake) Fits(rows encode.Rows) bool {
+	if rows.Width < 0 || rows.Texts < 0 || len(rows.Values) != rows.Len()*rows.Width || len(rows.Tokens) != rows.Len()*rows.Texts {
+		return false
+	}
+	if rows.Len() > 0 && (rows.Width != in.width() || rows.Texts != in.Layout.Texts) {
+		return false
+	}
+	return in.Target.Classes == nil || !slices.ContainsFunc(rows.Slot(in.Layout.Width), func(class float64) bool {
+		return !(class >= 0 && class < float64(len(in.Target.Classes)))
+	})
+}

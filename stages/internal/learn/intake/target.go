@@ -1,0 +1,248 @@
+package intake
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/parallel"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/mkl"
+)
+
+// MaxClasses bounds a classifier.
+const MaxClasses = 256
+
+// Target is what is predicted. After its fields, a row holds its labels (for a
+// classifier, the class's index) and then its weight.
+type Target struct {
+	Labels   int
+	LossName string
+
+	Classes []string // as the data or the config spells them
+	Keys    []string // the ClassKey of each
+	Closed  bool     // no class may be added
+
+	// The solver sees (label − Means[k])/Scale. One scale for all the labels keeps
+	// the objective in proportion to the one in their own units.
+	Means, Deviations []float64
+	Scale             float64
+
+	// Over the rows stepped on: their number, their weight, and per class their
+	// number or per label its sum.
+	Seen, Weight float64
+	Sums         []float64
+
+	spec  *Spec
+	first int // the slot of a row's first label
+}
+
+func (t *Target) slots() int { return t.Labels + 1 }
+
+// Outputs returns the number of scores that a row gets.
+func (t *Target) Outputs() int { return predict.Outputs(t.Labels, len(t.Classes)) }
+
+func (t Target) clone() Target {
+	t.Classes, t.Keys, t.Sums = slices.Clone(t.Classes), slices.Clone(t.Keys), slices.Clone(t.Sums)
+	return t
+}
+
+func chooseTarget(spec *Spec, rows []rawRow) (Target, error) {
+	data, loss := &spec.Data, spec.Loss
+	t := Target{Labels: len(data.Labels), LossName: loss, Scale: 1, spec: spec}
+	first := map[string]table.Cell{}
+	var numbers, numerals int
+	for _, row := range rows {
+		cell := row.Labels[0]
+		if _, ok := first[encode.ClassKey(cell)]; !ok {
+			first[encode.ClassKey(cell)] = cell
+		}
+		if cell.Kind == table.Number {
+			numbers++
+		} else if _, fault := encode.Number("", cell); fault == nil {
+			numerals++
+		}
+	}
+	numeric := 2*numbers > len(rows)
+	regression := data.Task == config.Regression || t.Labels > 1 || loss == config.Squared || loss == config.Huber
+	asked := data.Task == config.Classification || data.Classes != nil || loss == config.Logistic || loss == config.Hinge
+	if !asked && numeric { // a stray string is rejected, and does not count as a value
+		maps.DeleteFunc(first, func(_ string, c table.Cell) bool { _, fault := encode.Number("", c); return fault != nil })
+	}
+	if regression || !asked && numeric && len(first) != 2 {
+		if 2*(numbers+numerals) <= len(rows) {
+			return t, fmt.Errorf("label %q holds values such as %.40q, but regression needs numbers", data.Labels[0], rows[0].Labels[0].Text())
+		}
+		if loss == config.Auto {
+			t.LossName = config.Squared
+		}
+		t.Sums = make([]float64, t.Labels)
+		return t, nil
+	}
+
+	if loss == config.Auto {
+		t.LossName = config.Logistic
+	}
+	t.Classes, t.Closed = data.Classes, data.Classes != nil
+	if !t.Closed {
+		order := func(a, b table.Cell) int {
+			if numeric {
+				return cmp.Or(cmp.Compare(a.Num, b.Num), strings.Compare(encode.ClassKey(a), encode.ClassKey(b)))
+			}
+			return strings.Compare(a.Text(), b.Text())
+		}
+		for _, cell := range slices.SortedFunc(maps.Values(first), order) {
+			t.Classes = append(t.Classes, strings.TrimSpace(cell.Text()))
+		}
+	}
+	t.Keys, t.Sums = encode.ClassKeys(t.Classes), make([]float64, len(t.Classes))
+	if len(t.Classes) > t.classLimit() {
+		return t, fmt.Errorf("label %q has %d classes, and %s loss takes at most %d: list the wanted ones in data.classes, or set data.task to regression",
+			data.Labels[0], len(t.Classes), t.LossName, t.classLimit())
+	}
+	return t, nil
+}
+
+func (t *Target) classLimit() int {
+	if t.LossName == config.Hinge {
+		return 2
+	}
+	return MaxClasses
+}
+
+// standardize fixes the labels' scaling from the warm-up rows.
+func (t *Target) standardize(rows encode.Rows) {
+	for k := 0; t.Classes == nil && k < t.Labels; k++ {
+		values := rows.Slot(t.first + k)
+		mean, deviation := stat.PopMeanStdDev(values, nil)
+		if slices.Min(values) == slices.Max(values) {
+			mean, deviation = values[0], 0
+		}
+		t.Means, t.Deviations = append(t.Means, mean), append(t.Deviations, deviation)
+	}
+	if spread := floats.Norm(t.Deviations, 2); spread > 0 {
+		t.Scale = spread / math.Sqrt(float64(t.Labels))
+	}
+}
+
+// Only returns a copy of the rows' labels and weights.
+func (t *Target) Only(rows encode.Rows) encode.Rows { return rows.Slots(t.first, rows.Width) }
+
+// Observe counts rows that hold only labels and a weight.
+func (t *Target) Observe(rows encode.Rows) {
+	var weight float64
+	for i := range rows.Len() {
+		slots := rows.Row(i)
+		if t.Classes != nil {
+			t.Sums[int(slots[0])]++
+		} else {
+			for k := range t.Labels {
+				t.Sums[k] += slots[k]
+			}
+		}
+		weight += slots[t.Labels]
+	}
+	t.Seen, t.Weight = t.Seen+float64(rows.Len()), t.Weight+weight
+}
+
+// Loss returns the loss, in the solver's units.
+func (t *Target) Loss() mkl.Loss {
+	loss := mkl.Loss{Type: mkl.LossType(t.LossName)}
+	if len(t.Classes) > 2 {
+		loss.Type = mkl.Softmax
+	}
+	for k := 0; t.LossName == config.Huber && k < t.Labels; k++ {
+		loss.Thresholds = append(loss.Thresholds, t.spec.Huber*cmp.Or(t.Deviations[k]/t.Scale, 1))
+	}
+	return loss
+}
+
+// Encode returns the rows' labels as the solver wants them.
+func (t *Target) Encode(rows encode.Rows) []float32 {
+	k := t.Outputs()
+	labels := make([]float32, rows.Len()*k)
+	parallel.Ranges(rows.Len(), 2048, func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			slots := rows.Values[i*rows.Width+t.first:]
+			switch {
+			case t.Classes == nil:
+				for j := range k {
+					labels[i*k+j] = float32(max(-1e15, min(1e15, (slots[j]-t.Means[j])/t.Scale)))
+				}
+			case k == 1:
+				labels[i] = float32(2*slots[0] - 1)
+			default:
+				labels[i*k+int(slots[0])] = 1
+			}
+		}
+	})
+	return labels
+}
+
+// Weights returns the rows' weights, scaled so that their mean over the stream
+// is 1, or nil if there are none.
+func (t *Target) Weights(rows encode.Rows) []float32 {
+	data := &t.spec.Data
+	byClass := t.Classes != nil && (data.Balanced || data.ClassWeights != nil)
+	if data.Weight == "" && !byClass {
+		return nil
+	}
+	var classes []float64
+	mean := cmp.Or(t.Weight/t.Seen, 1)
+	if byClass {
+		if classes = data.ClassWeights; data.Balanced {
+			for _, count := range t.Sums {
+				classes = append(classes, 1/max(count, 1))
+			}
+		}
+		mean *= cmp.Or(floats.Dot(classes, t.Sums)/t.Seen, 1)
+	}
+	weights := make([]float32, rows.Len())
+	for i := range weights {
+		slots := rows.Row(i)[t.first:]
+		weight := slots[t.Labels] / mean
+		if byClass {
+			weight *= classes[int(slots[0])]
+		}
+		weights[i] = float32(min(weight, 1e12))
+	}
+	return weights
+}
+
+// Unscale returns scores in the labels' own units.
+func (t *Target) Unscale(scores []float32) []float64 {
+	values := make([]float64, len(scores))
+	for i, score := range scores {
+		values[i] = float64(score) * t.Scale
+	}
+	for k, mean := range t.Means {
+		for i := k; i < len(values); i += t.Labels {
+			values[i] += mean
+		}
+	}
+	return values
+}
+
+// Constant returns the scores of the best constant predictor so far.
+func (t *Target) Constant() (scores []float64) {
+	for _, sum := range t.Sums {
+		if t.Classes == nil {
+			scores = append(scores, sum/t.Seen)
+		} else {
+			scores = append(scores, math.Log(sum+0.5))
+		}
+	}
+	if len(t.Classes) == 2 {
+		return []float64{scores[1] - scores[0]}
+	}
+	return scores
+}

@@ -1,0 +1,70 @@
+package race
+
+import (
+	"math"
+
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/mkl"
+)
+
+// Labels says what rows are to predict.
+type Labels interface {
+	Outputs() int
+	Loss() mkl.Loss
+	Encode(rows encode.Rows) []float32
+	Weights(rows encode.Rows) []float32
+}
+
+// Course is what a race needs to know of its stream, at one moment.
+type Course struct {
+	Labels    Labels
+	Rows      int64 // accepted
+	Age       int64 // stepped on since the start or the last drift
+	BatchRows int
+	Share     float64 // of the stream that this race sees: 1, or less in a fork
+}
+
+// Batch presents rows to a solver.
+func (c Course) Batch(b *basis.Basis, rows encode.Rows, skip []bool) mkl.Batch {
+	return mkl.Batch{
+		Rows: rows.Len(), Skip: skip, Labels: c.Labels.Encode(rows), Weights: c.Labels.Weights(rows),
+		Run: func(p mkl.Pass) { b.Run(basis.Pass(p), rows, skip) },
+	}
+}
+
+// fade is what remains of the standings after so many more rows.
+func (c Course) fade(rows int) float64 {
+	return math.Exp(-float64(rows) / float64(min(max(c.Age/4, 2048), 32768)))
+}
+
+// Where models are compared, a row's loss counts only logarithmically beyond
+// hugeLoss, in the solver's units: one wild row must not decide a race for ever.
+const hugeLoss = 100
+
+// Losses returns each row's weighted loss.
+func (c Course) Losses(b mkl.Batch, scores []float32) []float32 {
+	loss, k := c.Labels.Loss(), c.Labels.Outputs()
+	losses := make([]float32, b.Rows)
+	for i := range losses {
+		value := loss.Value(b.Labels[i*k:][:k], scores[i*k:][:k])
+		if value*0 != 0 {
+			value = math.MaxFloat32
+		}
+		if value > hugeLoss {
+			value = hugeLoss * (1 + math.Log(value/hugeLoss))
+		}
+		if losses[i] = float32(value); b.Weights != nil {
+			losses[i] *= b.Weights[i]
+		}
+	}
+	return losses
+}
+
+// Sum adds in float64.
+func Sum(values []float32) (total float64) {
+	for _, v := range values {
+		total += float64(v)
+	}
+	return total
+}

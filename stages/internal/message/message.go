@@ -1,0 +1,45 @@
+// Package message is what passes from a source to a trainer.
+package message
+
+import (
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/table"
+)
+
+// Message is a decoded input record, or a step over offsets that hold none.
+type Message struct {
+	Partition int
+	Record    kafka.Record
+	Next      int64 // the offset after it
+	Batches   []*table.Batch
+	Rows      int
+	Skip      int // rows that were counted before a restart
+
+	Refusal error // why it goes to the rejects topic
+	Lost    int64 // offsets that retention took
+
+	// How far the trainer has come:
+	Begun      bool
+	Taken, Bad int
+	batch, row int
+}
+
+// Done reports whether nothing is left to take.
+func (m *Message) Done() bool { return m.Refusal != nil || m.Taken == m.Rows }
+
+// Cut returns the next rows, at most limit and all from one batch, or nil at the end.
+func (m *Message) Cut(limit int) *table.Batch {
+	for ; m.batch < len(m.Batches); m.batch, m.row = m.batch+1, 0 {
+		b := m.Batches[m.batch]
+		n := min(limit, b.Rows-m.row)
+		if n == 0 {
+			continue
+		}
+		m.row, m.Taken = m.row+n, m.Taken+n
+		if n < b.Rows {
+			b = b.Slice(m.row-n, m.row)
+		}
+		return b
+	}
+	return nil
+}

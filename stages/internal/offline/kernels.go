@@ -1,0 +1,35 @@
+package offline
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/files"
+	"github.com/etastream/etastream/internal/report"
+)
+
+const (
+	testRows    = 256
+	minTestRows = 2
+)
+
+// Kernels examines the kernels that a job would build from the file's first rows.
+// A quarter of those rows, or testRows if fewer, are kept from being landmarks,
+// and everything is measured on them.
+func Kernels(ctx context.Context, cfg *config.Config, file files.File, log *slog.Logger) ([]report.Kernel, error) {
+	f := newFitter(cfg, true, log)
+	if err := f.feed(ctx, file, cfg.Data.Warmup+testRows); err != nil {
+		return nil, err
+	}
+	if err := f.learner.Flush(); err != nil {
+		return nil, fmt.Errorf("%s: %w", file.Name, err)
+	}
+	b, rows := f.learner.Problem(f.kept).Design.Basis, f.kept
+	held := min(rows.Len()/4, testRows)
+	if held < minTestRows {
+		return nil, fmt.Errorf("%s has %d usable rows, and at least %d are needed", file.Name, rows.Len(), 4*minTestRows)
+	}
+	return surveyKernels(ctx, cfg, b, rows, held)
+}

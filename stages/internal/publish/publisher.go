@@ -1,0 +1,213 @@
+// Package publish commits a learner's checkpoints, and sends the models that pass
+// the gate to the model topic.
+package publish
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/store"
+)
+
+// Publisher saves and publishes for whichever learner its worker leads.
+type Publisher struct {
+	cfg     *config.Config
+	log     *slog.Logger
+	session *store.Session
+	gate    Gate
+
+	base        *store.Manifest // the checkpoint that the learner went on from
+	unpublished time.Time       // since when there is something new to publish; zero if not
+	published   time.Time
+}
+
+// Work is a learner, with what it has counted and the epoch of its rounds, if any.
+type Work struct {
+	Learner  *learn.Learner
+	Progress store.Progress
+	Epoch    string
+}
+
+// ErrOvertaken means that someone else has replaced the learner's checkpoint.
+var ErrOvertaken = errors.New("overtaken")
+
+// New returns a publisher that keeps the gate's live model up to date.
+func New(cfg *config.Config, session *store.Session, gate Gate, log *slog.Logger) *Publisher {
+	return &Publisher{cfg: cfg, log: log, session: session, gate: gate}
+}
+
+// Begin starts over, for a learner that was loaded from the manifest.
+func (p *Publisher) Begin(base *store.Manifest) {
+	p.base, p.unpublished, p.published = base, time.Time{}, time.Time{}
+}
+
+// Base returns the manifest that holds the learner as it was last saved.
+func (p *Publisher) Base() *store.Manifest { return p.base }
+
+// Changed notes that the learner has had something new since the given time, unless
+// that is zero.
+func (p *Publisher) Changed(since time.Time) {
+	if p.unpublished.IsZero() {
+		p.unpublished = since
+	}
+}
+
+// Behind reports whether there is something new to publish.
+func (p *Publisher) Behind() bool { return !p.unpublished.IsZero() }
+
+// Due reports whether it is time to publish: at once on a quiet stream, and on a
+// busy one as late as the interval allows.
+func (p *Publisher) Due(quiet bool) bool {
+	interval := p.cfg.Publish.Every * 9 / 10
+	return p.Behind() && time.Since(p.published) >= interval && (quiet || time.Since(p.unpublished) >= interval)
+}
+
+// Poll takes in what operators' commands and other writers have done.
+func (p *Publisher) Poll(ctx context.Context) error {
+	if err := p.adoptHead(ctx); err != nil {
+		return err
+	}
+	whole, err := p.session.CompleteLive(ctx)
+	if !whole || !p.base.Covered {
+		p.Changed(time.Now())
+	}
+	if err != nil {
+		return err
+	}
+	return p.FollowLive(ctx)
+}
+
+// adoptHead moves the base to the head, unless that holds another learner.
+func (p *Publisher) adoptHead(ctx context.Context) error {
+	state := p.session.State
+	if err := state.Sync(ctx, 0); err != nil {
+		return err
+	}
+	if !state.Head.SameLearner(p.base) {
+		return ErrOvertaken
+	}
+	p.base = state.Head
+	return nil
+}
+
+// Save commits the learner with its positions and, if asked to, offers a model.
+// The model's version is that of the commit, which comes first: so one number
+// never names two models, and no model gets ahead of the stored state.
+func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
+	var candidate *learn.Snapshot
+	covered := publish
+	if publish && p.base.Held != store.HeldByRollback {
+		var err error
+		if candidate, err = w.Learner.Snapshot(); err != nil && !errors.Is(err, learn.ErrNoRows) {
+			p.log.Warn("the rows so far give no model", "cause", err)
+			covered = false
+		}
+	}
+	for {
+		if err := p.adoptHead(ctx); err != nil {
+			return err
+		}
+		next, fresh, err := p.checkpoint(w)
+		if err != nil {
+			return err
+		}
+		// A resume that came in meanwhile still waits for its model.
+		next.Covered = covered && (candidate != nil || !next.Resumed || w.Learner.Counts().Rows == 0)
+		file, err := p.offer(next, candidate)
+		if err != nil {
+			return err
+		}
+		won, err := p.session.State.Commit(ctx, next, fresh)
+		if err != nil {
+			return err
+		}
+		if won {
+			p.base = p.session.State.Head
+			return p.saved(ctx, publish, candidate, file)
+		}
+	}
+}
+
+// checkpoint returns the next manifest, and the parts that it adds.
+func (p *Publisher) checkpoint(w Work) (*store.Manifest, map[string][]byte, error) {
+	stored := p.base.Checkpoint.Parts
+	saved, err := w.Learner.Save(func(name string) bool { _, ok := stored[name]; return ok })
+	if err != nil {
+		return nil, nil, err
+	}
+	next := p.base.Next()
+	next.Settings, next.Progress, next.Epoch = store.Settings(p.cfg), w.Progress.Clone(), w.Epoch
+	next.Checkpoint = store.Checkpoint{Root: saved.Root, Parts: map[string]int64{}}
+	for _, name := range saved.Names {
+		if next.Checkpoint.Parts[name] = stored[name]; saved.Fresh[name] != nil {
+			next.Checkpoint.Parts[name] = next.Sequence
+		}
+	}
+	return next, saved.Fresh, nil
+}
+
+// offer adds the candidate to the manifest's history and returns it encoded,
+// unless a rollback or the gate holds it back.
+func (p *Publisher) offer(next *store.Manifest, candidate *learn.Snapshot) (*schemas.File, error) {
+	if candidate == nil {
+		return nil, nil
+	}
+	p.session.Models.DropUnsent(next)
+	if !p.gate.Admit(next, candidate) {
+		return nil, nil
+	}
+	u := candidate.Update
+	u.Lineage, u.Version, u.Created = next.Lineage, next.Sequence, time.Now().UTC()
+	update, err := u.Encode()
+	if err != nil {
+		return nil, err
+	}
+	next.Add(store.Published{
+		Created: u.Created, Rows: u.Rows, Recent: u.Recent, Basis: u.Basis, Checkpoint: next.Checkpoint,
+	}, p.cfg.Publish.History)
+	return &schemas.File{Basis: candidate.Encoded, Update: update}, nil
+}
+
+// saved does what follows a commit.
+func (p *Publisher) saved(ctx context.Context, offered bool, candidate *learn.Snapshot, file *schemas.File) error {
+	if file != nil {
+		live, err := predict.New(candidate.Basis, candidate.Update)
+		if err == nil {
+			err = p.session.Models.Publish(ctx, p.base, *file)
+		}
+		if err != nil {
+			return err
+		}
+		p.gate.Live.Set(live)
+		p.log.Info("published", "version", live.Update.Version, "rows", live.Update.Rows)
+	}
+	if offered {
+		p.unpublished, p.published = time.Time{}, time.Now()
+	}
+	return nil
+}
+
+// FollowLive takes up the live model, if someone else has published it.
+func (p *Publisher) FollowLive(ctx context.Context) error {
+	_, version := p.session.Models.Live()
+	if live := p.gate.Live.Get(); version == 0 || live != nil && live.Update.Version >= version {
+		return nil
+	}
+	file, err := p.session.Models.Read(ctx, "", 0)
+	var live *predict.Predictor
+	if err == nil {
+		live, err = predict.Open(file)
+	}
+	if err != nil { // the next model that is published mends this
+		p.log.Warn("the live model cannot be read", "cause", err)
+		return ctx.Err()
+	}
+	p.gate.Live.Set(live)
+	return nil
+}

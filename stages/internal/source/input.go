@@ -1,0 +1,131 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/etastream/etastream/internal/codec"
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/stages/internal/message"
+	"github.com/etastream/etastream/stages/internal/store"
+)
+
+// Input is a job's input topic.
+type Input struct {
+	cfg     *config.Config
+	log     *slog.Logger
+	client  *kafka.Client
+	decoder codec.Decoder
+	options table.Options
+	ends    map[int]int64 // where to stop reading; nil to go on for ever
+
+	// Partitions is how many there were at the start.
+	Partitions int
+}
+
+// Await returns the input once it exists. The job never creates it, which would
+// hide a mistyped name. With untilEnd it must exist, and ends where it does now.
+func Await(ctx context.Context, cfg *config.Config, client *kafka.Client, untilEnd bool, log *slog.Logger) (in *Input, err error) {
+	in = &Input{cfg: cfg, log: log, client: client, decoder: codec.Named(cfg.Kafka.Format), options: cfg.TrainingOptions()}
+	for wait := 0; ; wait++ {
+		if in.Partitions, err = client.Partitions(ctx, cfg.Kafka.Input); !errors.Is(err, kafka.ErrNoTopic) {
+			break
+		} else if untilEnd {
+			return nil, fmt.Errorf("kafka.input: %w", err)
+		} else if wait%100 == 0 {
+			log.Warn("waiting for the input topic, which does not exist; is kafka.input right?", "topic", cfg.Kafka.Input)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+	if untilEnd {
+		in.ends = map[int]int64{}
+	}
+	for p := 0; untilEnd && err == nil && p < in.Partitions; p++ {
+		_, in.ends[p], err = client.Offsets(ctx, cfg.Kafka.Input, p)
+	}
+	return in, err
+}
+
+// Limit returns the offset at which reading a partition stops.
+func (in *Input) Limit(partition int) int64 {
+	if in.ends == nil {
+		return math.MaxInt64
+	}
+	return in.ends[partition]
+}
+
+// EndedBy reports whether the input has an end, which the progress covers.
+func (in *Input) EndedBy(p store.Progress) bool {
+	for partition, end := range in.ends {
+		if p.Positions[partition].Offset < end {
+			return false
+		}
+	}
+	return in.ends != nil
+}
+
+// fetch sends a partition's messages, and empty ones for the gaps between them.
+func (in *Input) fetch(ctx context.Context, f *feed, from store.Position) error {
+	reader := kafka.Reader{
+		Client: in.client, Topic: in.cfg.Kafka.Input, Partition: f.partition, Offset: from.Offset,
+		MaxBytes: int(f.budget / 4), SkipLost: in.cfg.Kafka.OnLostOffset == config.Earliest,
+	}
+	// A position beyond the end is fetched even at the limit, to be found out.
+	for offset := from.Offset; offset < f.limit || offset > f.end.Load(); reader.Offset = offset {
+		got, err := reader.Next(ctx)
+		if err != nil {
+			return err
+		}
+		gap := &message.Message{Next: got.Next, Lost: got.Lost}
+		switch {
+		case got.Bad != nil:
+			gap.Record.Offset, gap.Refusal, got.End = got.Bad.Offset, got.Bad, f.end.Load()
+		case got.Lost > 0:
+			in.log.Error("input was lost; going on from the earliest offset", "partition", f.partition, "wanted", offset, "earliest", got.Next)
+		default:
+			gap.Next = max(min(got.Next, f.limit), offset)
+		}
+		f.end.Store(got.End)
+		f.fetched.Store(time.Now().UnixNano())
+		for _, record := range got.Records {
+			if record.Offset >= f.limit {
+				break
+			}
+			m := in.decode(ctx, record)
+			if record.Offset == from.Offset {
+				m.Skip = from.Row
+			}
+			if err := f.send(ctx, parcel{Message: m}); err != nil {
+				return err
+			}
+			offset = m.Next
+			f.fetched.Store(time.Now().UnixNano()) // waiting for the learner is no fault of the broker's
+		}
+		if gap.Next != offset {
+			if err := f.send(ctx, parcel{Message: gap}); err != nil {
+				return err
+			}
+			offset, from.Row = gap.Next, 0
+		}
+	}
+	return nil
+}
+
+func (in *Input) decode(ctx context.Context, record kafka.Record) *message.Message {
+	m := &message.Message{Record: record, Next: record.Offset + 1}
+	m.Batches, m.Refusal = codec.Await(ctx, in.decoder, record.Value, in.options)
+	for _, b := range m.Batches {
+		m.Rows += b.Rows
+	}
+	return m
+}

@@ -1,0 +1,83 @@
+package train
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/topics"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/stages/internal/message"
+)
+
+// Rejects logs a worker's bad rows, sets its bad messages aside, and tells when
+// there are too many.
+type Rejects struct {
+	cfg    *config.Config
+	log    *slog.Logger
+	client *kafka.Client
+
+	faults    *encode.FaultLog
+	unsent    []topics.Reject
+	meter     meter
+	lastCause error
+}
+
+// NewRejects returns one that has seen none.
+func NewRejects(cfg *config.Config, client *kafka.Client, log *slog.Logger) *Rejects {
+	return &Rejects{cfg: cfg, log: log, client: client, faults: encode.NewFaultLog(log, "row rejected")}
+}
+
+// Row logs a row that was taken, and later turned out not to fit.
+func (r *Rejects) Row(place string, fault *encode.Fault) { r.faults.Row(place, fault) }
+
+// rows books the faults in part of a message, and refuses it if it has no good row.
+func (r *Rejects) rows(m *message.Message, place string, b *table.Batch, faults encode.Faults) {
+	r.faults.Batch(place, b, faults)
+	for _, fault := range faults {
+		if fault.Reason != encode.NoLabel { // events without a label are common, and no fault
+			m.Bad, r.lastCause = m.Bad+1, fault
+		}
+	}
+	if m.Bad == m.Rows {
+		m.Refusal = fmt.Errorf("every row was rejected: %w", r.lastCause)
+	}
+}
+
+// message books a message that is done.
+func (r *Rejects) message(m *message.Message) {
+	switch {
+	case m.Refusal != nil:
+		r.unsent = append(r.unsent, topics.Reject{Topic: r.cfg.Kafka.Input, Partition: m.Partition, Record: m.Record, Cause: m.Refusal})
+		r.lastCause = m.Refusal
+		r.meter.add(1)
+		r.log.Warn("message rejected", "partition", m.Partition, "offset", m.Record.Offset, "cause", m.Refusal)
+	case m.Rows > 0:
+		r.meter.add(float32(m.Bad) / float32(m.Rows))
+	}
+}
+
+// Full reports whether it is time to Send.
+func (r *Rejects) Full() bool { return len(r.unsent) >= 64 }
+
+// Send writes the waiting messages to the rejects topic. It must succeed before the
+// positions after them are saved.
+func (r *Rejects) Send(ctx context.Context) error {
+	if len(r.unsent) == 0 {
+		return nil
+	}
+	defer func() { r.unsent = nil }()
+	return topics.SendRejects(ctx, r.client, r.cfg, r.unsent)
+}
+
+// TooMany returns the reason to stop, once there is one.
+func (r *Rejects) TooMany() error {
+	if limit := r.cfg.Kafka.MaxRejectShare; limit < 1 && r.meter.share() > limit {
+		return fmt.Errorf("more than %g%% of the recent input was rejected (kafka.max_reject_share); the messages are on %s, and the last cause was: %w",
+			100*limit, r.cfg.Kafka.Rejects, r.lastCause)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+// Package train moves messages into a learner, and keeps the positions that say
+// exactly which rows those were. What the learner refuses goes to the rejects topic.
+package train
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/message"
+	"github.com/etastream/etastream/stages/internal/store"
+)
+
+// Learner is a [learn.Learner], or a [learn.Delegate] of one.
+type Learner interface {
+	Check(b *table.Batch) error
+	Add(b *table.Batch, source string) (learn.Outcome, error)
+	BatchRows() int
+}
+
+// Trainer gives rows to one learner.
+type Trainer struct {
+	Learner  Learner
+	Progress *store.Progress
+	Rejects  *Rejects
+}
+
+// Take trains on the next rows of a message, and returns their number. It takes
+// few enough that each of so many partitions has a part in every step.
+func (t *Trainer) Take(m *message.Message, partitions int) (rows int, err error) {
+	if !m.Begun {
+		t.begin(m)
+	}
+	if !m.Done() {
+		limit := math.MaxInt
+		if partitions > 1 {
+			limit = max(t.Learner.BatchRows()/partitions, 16)
+		}
+		b := m.Cut(limit)
+		if rows, err = b.Rows, t.learn(m, b); err != nil {
+			return rows, err
+		}
+	}
+	if m.Done() {
+		t.finish(m)
+	} else {
+		t.Progress.Positions[m.Partition] = store.Position{Offset: m.Record.Offset, Row: m.Taken}
+	}
+	return rows, nil
+}
+
+// begin checks a message whole, so that it is learned or refused as one.
+func (t *Trainer) begin(m *message.Message) {
+	m.Begun = true
+	for m.Taken < min(m.Skip, m.Rows) {
+		m.Cut(m.Skip - m.Taken)
+	}
+	for i := 0; m.Skip == 0 && m.Refusal == nil && i < len(m.Batches); i++ {
+		m.Refusal = t.Learner.Check(m.Batches[i])
+	}
+}
+
+func (t *Trainer) learn(m *message.Message, b *table.Batch) error {
+	place := fmt.Sprintf("partition %d offset %d", m.Partition, m.Record.Offset)
+	outcome, err := t.Learner.Add(b, place)
+	t.Rejects.rows(m, place, b, outcome.Faults)
+	return err
+}
+
+func (t *Trainer) finish(m *message.Message) {
+	if t.Rejects.message(m); m.Refusal != nil {
+		t.Progress.RejectedMessages++
+	}
+	for _, b := range m.Batches {
+		b.Release()
+	}
+	t.Progress.LostOffsets += m.Lost
+	t.Progress.Positions[m.Partition] = store.Position{Offset: m.Next}
+}

@@ -1,0 +1,113 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/store"
+	"github.com/etastream/etastream/stages/internal/train"
+)
+
+// helper is a worker that does not lead. All that it has not yet contributed is
+// still on the input topic, so it can stop at any moment without saving.
+type helper struct {
+	w       *worker
+	own     *share
+	learner *learn.Learner
+	base    *store.Manifest     // that the learner comes from
+	offered *store.Contribution // and not yet merged or refused
+	polled  time.Time
+	warned  bool
+}
+
+func (w *worker) help(ctx context.Context) error {
+	h := &helper{w: w, own: &share{w: w, partitions: w.assignment.Partitions}}
+	defer h.own.close()
+	for {
+		if err := h.follow(ctx); err != nil {
+			return err
+		}
+		if err := h.work(ctx); err != nil {
+			return err
+		}
+		h.w.observe(h.learner, h.base.Progress, h.own.source)
+		if over, err := w.reassigned(); over || err != nil {
+			return err
+		}
+		if err := w.flow.Rejects.TooMany(); err != nil && h.offered == nil && (h.own.pump == nil || h.own.idle()) {
+			return err
+		}
+		if done, err := h.covered(ctx); done || err != nil || w.stopping.Err() != nil {
+			return cmp.Or(err, errDone)
+		}
+	}
+}
+
+// follow reads the state topic, and waits on it when there is nothing else to do.
+func (h *helper) follow(ctx context.Context) (err error) {
+	wait := 2 * tick
+	if h.own.pump != nil || h.base == nil {
+		wait = 0
+	}
+	if err := h.w.flow.Session.State.Sync(ctx, wait); err != nil {
+		return err
+	}
+	if h.base == nil || h.w.flow.Session.State.Head.Checkpoint.Root != h.base.Checkpoint.Root {
+		h.learner, h.base, err = train.Load(ctx, h.w.cfg, h.w.flow.Session.State, learn.Source{Earlier: h.learner, NoWindow: true}, h.w.log)
+		if err == nil && h.own.idle() && h.canWork() {
+			err = h.own.refresh(ctx, h.learner, h.base.Epoch, h.base.Progress)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if h.base = h.w.flow.Session.State.Head; time.Since(h.polled) < time.Second || h.w.cfg.HTTP.Listen == "" {
+		return nil
+	}
+	h.polled = time.Now()
+	return cmp.Or(h.w.flow.Session.Models.Sync(ctx), h.w.flow.Publisher.FollowLive(ctx))
+}
+
+// canWork reports whether the leader would merge this worker's rounds. It would
+// not if the two have configs that race different learners, as in a rolling update.
+func (h *helper) canWork() bool {
+	if h.base.Epoch == "" || len(h.own.partitions) == 0 {
+		return false
+	}
+	agrees := epochOf(h.base, h.learner) == h.base.Epoch
+	if !agrees && !h.warned {
+		h.w.log.Warn("this worker's mkl settings differ from the leader's, so its partitions wait until they agree")
+	}
+	h.warned = !agrees
+	return agrees
+}
+
+func (h *helper) work(ctx context.Context) (err error) {
+	head := h.base
+	if h.offered != nil && h.w.flow.Session.State.Offered(h.offered.ID) && h.offered.Follows(head.Progress) && h.offered.Epoch == head.Epoch {
+		return nil
+	}
+	if h.offered = nil; !h.canWork() {
+		h.own.close()
+		return nil
+	}
+	if h.own.pump == nil || h.own.epoch != head.Epoch {
+		if err := h.own.open(ctx, h.learner, head.Epoch, head.Progress); err != nil {
+			return err
+		}
+	}
+	if h.offered, err = h.own.step(ctx); h.offered == nil || err != nil {
+		return err
+	}
+	return h.w.flow.Session.State.Offer(ctx, h.offered)
+}
+
+// covered reports whether all that --until-end asks for is published or held.
+func (h *helper) covered(ctx context.Context) (bool, error) {
+	if !h.w.flow.Input.EndedBy(h.base.Progress) || !h.base.Covered {
+		return false, nil
+	}
+	return h.w.flow.Session.CompleteLive(ctx)
+}

@@ -1,0 +1,163 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/publish"
+	"github.com/etastream/etastream/stages/internal/store"
+	"github.com/etastream/etastream/stages/internal/train"
+)
+
+// leader is the worker that holds the learner.
+type leader struct {
+	w         *worker
+	publisher *publish.Publisher
+	learner   *learn.Learner
+	progress  store.Progress // what the learner has counted
+	sharing   bool           // it leads rounds, and does not read every partition
+	polled    time.Time
+}
+
+func (w *worker) lead(ctx context.Context) error {
+	state := w.flow.Session.State
+	if err := state.Sync(ctx, 0); err != nil {
+		return err
+	}
+	learner, base, err := train.Load(ctx, w.cfg, state, learn.Source{}, w.log)
+	if err != nil {
+		return err
+	}
+	learner.Hooks.OnLateFault = w.flow.Rejects.Row
+	l := &leader{w: w, publisher: w.flow.Publisher, learner: learner, progress: base.Progress.Clone()}
+	l.publisher.Begin(base)
+	w.log.Info("leading", "lineage", base.Lineage, "rows", learner.Counts().Rows)
+	if err = l.poll(ctx); err == nil {
+		if l.sharing = l.canShare(); l.sharing {
+			err = l.together(ctx)
+		} else {
+			err = l.alone(ctx)
+		}
+	}
+	if errors.Is(err, publish.ErrOvertaken) {
+		w.log.Warn("another writer has changed the state; going on from theirs")
+		return nil
+	}
+	return err
+}
+
+func (l *leader) canShare() bool {
+	return len(l.w.assignment.Partitions) < l.w.assignment.Total && l.learner.Epoch() != ""
+}
+
+// epoch is empty while the leader reads every partition itself.
+func (l *leader) epoch() string {
+	if !l.sharing {
+		return ""
+	}
+	return epochOf(l.publisher.Base(), l.learner)
+}
+
+// alone trains on all the partitions, until the work can be shared or must stop.
+func (l *leader) alone(ctx context.Context) error {
+	all := make([]int, l.w.assignment.Total)
+	for p := range all {
+		all[p] = p
+	}
+	if l.publisher.Base().Epoch != "" {
+		if err := l.save(ctx, false); err != nil {
+			return err
+		}
+	}
+	source, err := l.w.flow.Input.Open(ctx, all, l.progress)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	p := &pump{source: source, trainer: train.Trainer{Learner: l.learner, Progress: &l.progress, Rejects: l.w.flow.Rejects}}
+	for {
+		if err := p.run(ctx, math.MaxInt); err != nil {
+			return err
+		}
+		l.publisher.Changed(p.since)
+		p.since = time.Time{}
+		l.w.observe(l.learner, l.progress, source)
+		if over, err := l.attend(ctx, source.Finished(), source.Drained() && time.Since(p.last) > 2*tick); over || err != nil {
+			return err
+		}
+		if l.canShare() {
+			return l.save(ctx, false)
+		}
+	}
+}
+
+// attend does what is due between rows: publishing, stopping and changing roles.
+// It reports whether the role is over.
+func (l *leader) attend(ctx context.Context, finished, quiet bool) (over bool, err error) {
+	if time.Since(l.polled) > 10*tick {
+		if err := l.poll(ctx); err != nil {
+			return true, err
+		}
+	}
+	if failure := l.w.flow.Rejects.TooMany(); failure != nil || finished || l.w.stopping.Err() != nil {
+		return true, l.end(ctx, failure, finished)
+	}
+	if l.publisher.Due(quiet) {
+		if err := l.save(ctx, true); err != nil {
+			return true, err
+		}
+	}
+	if over, err = l.w.reassigned(); over && l.publisher.Behind() {
+		err = l.save(ctx, false)
+	}
+	return over, err
+}
+
+// end saves for the last time, and returns errDone or the failure.
+func (l *leader) end(ctx context.Context, failure error, finished bool) error {
+	if err := l.poll(ctx); err != nil {
+		return err
+	}
+	if l.publisher.Behind() {
+		if err := l.save(ctx, true); err != nil {
+			return err
+		}
+	}
+	wait := commitWait
+	if finished { // the worker may not even have joined its group yet
+		wait += l.w.cfg.Kafka.SessionTimeout + 3*time.Second
+	}
+	l.w.offsets.wait()
+	l.w.offsets.commit(ctx, l.publisher.Base().Progress, wait)
+	l.w.offsets.wait()
+	counts := l.learner.Counts()
+	switch {
+	case failure != nil:
+		return failure
+	case finished && counts.Rows == 0 && len(counts.Rejected)+int(l.progress.RejectedMessages) > 0:
+		return fmt.Errorf("no row of %s was usable, so there is no model", l.w.cfg.Kafka.Input)
+	case finished && counts.Rows > 0 && !l.publisher.Base().Covered:
+		_, err := l.learner.Snapshot()
+		return fmt.Errorf("the state is saved, but it gives no model: %w", err)
+	}
+	l.w.log.Info("saved and stopping", "rows", counts.Rows)
+	return errDone
+}
+
+// poll takes in what operators' commands and other writers have done.
+func (l *leader) poll(ctx context.Context) error {
+	l.polled = time.Now()
+	if err := l.publisher.Poll(ctx); err != nil {
+		return err
+	}
+	l.w.offsets.commit(ctx, l.publisher.Base().Progress, commitWait)
+	return nil
+}
+
+func (l *leader) save(ctx context.Context, offer bool) error {
+	return l.publisher.Save(ctx, publish.Work{Learner: l.learner, Progress: l.progress, Epoch: l.epoch()}, offer)
+}

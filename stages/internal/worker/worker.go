@@ -1,0 +1,132 @@
+// Package worker gives one process its role in a job. The worker that is assigned
+// partition 0 leads: it holds the learner, writes the checkpoints and publishes.
+// The others help, by training on their own partitions in rounds.
+package worker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/publish"
+	"github.com/etastream/etastream/stages/internal/source"
+	"github.com/etastream/etastream/stages/internal/store"
+	"github.com/etastream/etastream/stages/internal/train"
+)
+
+// Flow is the stages that a worker drives.
+type Flow struct {
+	Input     *source.Input
+	Rejects   *train.Rejects
+	Session   *store.Session
+	Publisher *publish.Publisher
+	Monitor   *monitor.Monitor
+}
+
+// worker is what outlasts a change of roles.
+type worker struct {
+	cfg  *config.Config
+	log  *slog.Logger
+	flow Flow
+
+	group      *kafka.Group
+	assignment kafka.Assignment
+	offsets    *committer
+	stopping   context.Context // ends when the worker is asked to stop
+	observed   time.Time
+}
+
+const (
+	// tick is the longest that a worker goes without looking up from its rows.
+	tick = 50 * time.Millisecond
+	// drainTime is how long a stopping worker has to save. Kubernetes waits 30 s.
+	drainTime = 25 * time.Second
+)
+
+// errDone ends a role together with the worker. A role that returns nil is over
+// too, but the worker takes up another.
+var errDone = errors.New("done")
+
+// Run works as a member of the group, until ctx ends or the input does. It saves
+// before it returns.
+func Run(ctx context.Context, cfg *config.Config, flow Flow, group *kafka.Group, log *slog.Logger) error {
+	w := &worker{cfg: cfg, log: log, flow: flow, group: group, offsets: &committer{group: group, log: log}, stopping: ctx}
+	if w.assignment.Total = flow.Input.Partitions; w.assignment.Total == 1 {
+		// After a crash the group waits out the dead member's session. With one
+		// partition the worker need not: two leaders would learn the same, and the
+		// state topic lets only one of them count.
+		w.assignment.Partitions = []int{0}
+	}
+	defer w.offsets.wait()
+	defer group.Close()
+	return w.serve(ctx)
+}
+
+// serve takes up one role after another.
+func (w *worker) serve(ctx context.Context) (err error) {
+	work, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, abort) })()
+	for err == nil {
+		if slices.Contains(w.assignment.Partitions, 0) {
+			err = w.lead(work)
+		} else {
+			err = w.help(work)
+		}
+		// A leader that is overtaken time and again must still hear of these.
+		if err == nil && ctx.Err() != nil {
+			err = errDone
+		} else if err == nil {
+			_, err = w.reassigned()
+		}
+	}
+	if !errors.Is(err, errDone) {
+		return err
+	}
+	if held := w.flow.Session.State.Head.Held; held != "" {
+		w.log.Warn("saved, but newer models are held back; 'pipeline resume' publishes them", "by", held)
+	}
+	return nil
+}
+
+// reassigned takes up a new assignment, if one has come.
+func (w *worker) reassigned() (bool, error) {
+	select {
+	case a := <-w.group.Assignments():
+		if a.Err != nil || a.Total == w.assignment.Total && slices.Equal(a.Partitions, w.assignment.Partitions) {
+			return false, a.Err
+		}
+		w.assignment = a
+		w.log.Info("partitions assigned", "partitions", a.Partitions, "of", a.Total)
+		return true, nil
+	default:
+		return false, nil
+	}
+}
+
+// observe tells the monitor how things stand, a few times a second.
+func (w *worker) observe(learner *learn.Learner, p store.Progress, s *source.Source) {
+	if time.Since(w.observed) < 4*tick {
+		return
+	}
+	w.observed = time.Now()
+	head, counts := w.flow.Session.State.Head, learner.Counts()
+	sample := monitor.Sample{
+		Rows: counts.Rows, Drifts: counts.Drifts, Bases: counts.Bases, RejectedRows: map[string]int64{},
+		RejectedMessages: p.RejectedMessages, LostOffsets: p.LostOffsets, Lag: map[int]int64{}, Fetched: w.observed,
+		Held: head.Held, GateHolds: head.GateHolds, History: head.Job().History,
+	}
+	for reason, count := range counts.Rejected {
+		sample.RejectedRows[string(reason)] = count
+	}
+	if s != nil {
+		sample.Lag, sample.Fetched = s.Lag()
+	}
+	w.flow.Monitor.Observe(sample)
+}
