@@ -88,17 +88,22 @@ func TestRestartIsBitIdentical(t *testing.T) {
 	})
 }
 
+// The ordinary rows must be predicted nearly as well as if the rare ones had not come.
 func TestRareRowsOfHighLeverageDoNotDerail(t *testing.T) {
-	const rows = 40 * testBatch
+	const rows, steps = 40 * testBatch, 40
 	eachProblem(t, rows, func(t *testing.T, d *dataset) {
+		calm, shaken := d.solver(t, 1e-4), d.solver(t, 1e-4)
+		start := calm.Certify(d.all()).Primal
+		d.stream(calm, 0, steps)
+		rare := *d
+		rare.phi.Data = slices.Clone(d.phi.Data)
 		for i := 1001; i < rows; i += 500 { // none is among the metric's rows
-			d.phi.Row(i)[4] = 30
+			rare.phi.Row(i)[4] = 30
 		}
-		s := d.solver(t, 1e-4)
-		start := s.Certify(d.all()).Primal
-		d.stream(s, 0, rows/testBatch)
-		if end := s.Certify(d.all()).Primal; !(end < 0.8*start) {
-			t.Errorf("the objective went from %v to %v", start, end)
+		rare.stream(shaken, 0, steps)
+		best, got := calm.Certify(d.all()).Primal, shaken.Certify(d.all()).Primal
+		if lost := (got - best) / (start - best); !(lost < 0.1) {
+			t.Errorf("the rare rows cost %.3f of what was learned", lost)
 		}
 	})
 }

@@ -135,7 +135,11 @@ func TestOracles(t *testing.T) {
 		name := strings.TrimSuffix(filepath.Base(path), ".json")
 		o := readOracle(t, name)
 		// Nyström is the exact kernel only if every row can be a landmark.
-		if o.cfg.Data.Warmup >= o.cfg.Kernels[0].Features {
+		exactMaps := o.cfg.Data.Warmup >= o.cfg.Kernels[0].Features
+		if !exactMaps && !o.hasExactSolver() {
+			t.Errorf("no solver is checked against %s", name)
+		}
+		if exactMaps {
 			t.Run(name+"/gap", func(t *testing.T) { o.check(t, o.fit(t, toGap(1e-4, false))) })
 		}
 		if o.hasExactSolver() {

@@ -35,9 +35,13 @@ func TestAutoFollowsAHeavyTail(t *testing.T) {
 		x[0] = math.Exp(1.2 * x[0])
 		return x[0] + 0.1*noise
 	})
+	// New rows from the far tail, which a model that clips its input misses by five.
+	tail := generate(200, 2, 2, func(i int, x []float64, _ float64) float64 {
+		x[0] = 20 + float64(i)/10
+		return x[0]
+	})
 	l := newLearner("data: {warmup: 4000}\nmkl: {lambda: 1e-5, half_life: none}").fed(b)
-	within(t, "RMSE", l.rmse(b), 0, 0.2)
-	within(t, "η of the tails", l.etaOf("tails"), 0.02, 1)
+	within(t, "RMSE on inputs from 20 to 40", l.rmse(tail), 0, 1.5)
 }
 
 // wantLearned fits the first three quarters of the rows as the warm-up.
@@ -132,6 +136,10 @@ func TestANewBasisForAColumnThatBeginsToVary(t *testing.T) {
 	})
 	l := newLearner(perColumn).fed(b.Slice(0, 20_000))
 	within(t, "RMSE", l.rmse(b.Slice(20_000, b.Rows)), 0, 0.115)
+	if before := newLearner(perColumn).fed(b.Slice(0, 6000)); l.Counts().Bases <= before.Counts().Bases || before.etaOf("x1") != 0 {
+		t.Errorf("%d bases took over before the column varied, and %d in all", before.Counts().Bases, l.Counts().Bases)
+	}
+	within(t, "η of the column", l.etaOf("x1"), 0.1, 1)
 }
 
 func TestTheRaceChoosesLambda(t *testing.T) {
