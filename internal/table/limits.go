@@ -17,7 +17,9 @@ const (
 	MaxRecord = 16 << 20
 
 	// A file is read in batches of about this size.
-	BatchRows, BatchCells, batchBytes = 4096, 1 << 20, 16 << 20
+	BatchRows  = 4096
+	BatchCells = 1 << 20
+	batchBytes = 16 << 20
 )
 
 // The faults that every format can have.

@@ -11,15 +11,41 @@ import (
 
 const module = "github.com/etastream/etastream/"
 
-// forbidden lists what a package must not link, directly or not.
-var forbidden = map[string][]string{
-	"approx":                {"mkl", "schemas", "stages", "arrow", "kafka", "franz-go"},
-	"mkl":                   {"approx", "schemas", "stages", "arrow", "kafka", "franz-go"},
-	"schemas":               {"mkl", "stages", "model", "kafka", "franz-go"},
-	"model":                 {"mkl", "stages", "kafka", "kfake", "broker", "config", "viper"},
-	"stages/internal/learn": {"kafka", "franz-go", "store"},
-	"stages/internal/store": {"learn", "mkl"},
-	"stages":                {"kfake", "broker", "cobra"},
+// layers has every package, from the top down. A package imports only from the
+// layers below its own. A name that ends in a slash stands for
+// all the packages inside that folder, which may import each other.
+var layers = [][]string{
+	{"e2e", "internal/testkit/"},
+	{"cmd/pipeline"},
+	{"internal/demo"},
+	{"stages", "internal/serve/"},
+	{"stages/internal/worker", "stages/internal/control", "stages/internal/offline"},
+	{"stages/internal/source", "stages/internal/train", "stages/internal/publish"},
+	{"stages/internal/learn", "stages/internal/store", "stages/internal/message", "internal/kafka/produce"},
+	{"stages/internal/learn/intake", "stages/internal/learn/race"},
+	{"stages/internal/learn/design"},
+	{"stages/internal/learn/checkpoint"},
+	{"internal/files", "internal/monitor"},
+	{"internal/report", "model"},
+	{"internal/predict/live"},
+	{"internal/predict"},
+	{"internal/feature/"},
+	{"schemas", "internal/kafka/topics", "internal/kafka/broker"},
+	{"approx", "mkl", "internal/codec", "internal/kafka"},
+	{"internal/codec/arrow", "internal/codec/json", "internal/codec/csv", "internal/config"},
+	{"internal/table", "internal/num/", "internal/codec/arrowsafe", "internal/codec/envelope", "internal/codec/charset"},
+}
+
+// place returns a package's layer, and the name under which it stands there.
+func place(pkg string) (layer int, name string) {
+	for layer, names := range layers {
+		for _, name := range names {
+			if pkg == name || strings.HasSuffix(name, "/") && strings.HasPrefix(pkg, name) {
+				return layer, name
+			}
+		}
+	}
+	return -1, ""
 }
 
 func goList(t *testing.T, args ...string) string {
@@ -32,13 +58,43 @@ func goList(t *testing.T, args ...string) string {
 	return string(out)
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	for pkg, banned := range forbidden {
+func TestImportsPointDown(t *testing.T) {
+	unused := slices.Concat(layers...)
+	for line := range strings.Lines(goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
+		fields := strings.Fields(line)
+		pkg := strings.TrimPrefix(fields[0], module)
+		layer, name := place(pkg)
+		if unused = slices.DeleteFunc(unused, func(n string) bool { return n == name }); layer < 0 {
+			t.Errorf("%s is in no layer", pkg)
+		}
+		for _, path := range fields[1:] {
+			imported, ours := strings.CutPrefix(path, module)
+			if below, other := place(imported); ours && below <= layer && other != name {
+				t.Errorf("%s imports %s, which is not below it", pkg, imported)
+			}
+		}
+	}
+	if len(unused) > 0 {
+		t.Errorf("there are no packages %v", unused)
+	}
+}
+
+// unlinked lists what a package must not link, directly or not, though it lies below.
+var unlinked = map[string][]string{
+	"approx":                {"arrow"},
+	"mkl":                   {"arrow"},
+	"schemas":               {"mkl", "kafka", "kafka-go", "franz-go"},
+	"model":                 {"mkl", "kafka", "kafka-go", "kfake", "config", "viper"},
+	"stages/internal/learn": {"kafka", "kafka-go", "franz-go"},
+	"stages/internal/store": {"mkl"},
+	"stages":                {"kfake", "broker", "cobra"},
+}
+
+func TestLibrariesStayLight(t *testing.T) {
+	for pkg, banned := range unlinked {
 		for dep := range strings.FieldsSeq(goList(t, "-deps", module+pkg)) {
-			for element := range strings.SplitSeq(strings.ReplaceAll(dep, "kafka-go", "kafka"), "/") {
-				if slices.Contains(banned, element) && strings.Contains(dep, ".") && !strings.Contains(dep, "prometheus") {
-					t.Errorf("%s links %s", pkg, dep)
-				}
+			if strings.Contains(dep, ".") && slices.ContainsFunc(strings.Split(dep, "/"), func(e string) bool { return slices.Contains(banned, e) }) {
+				t.Errorf("%s links %s", pkg, dep)
 			}
 		}
 	}

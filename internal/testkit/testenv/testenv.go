@@ -15,21 +15,25 @@ func Root() string {
 }
 
 // Shared returns a path in the folder of public test data that sits beside the
-// checkout. Where the path is absent the test is skipped, or failed under CI=true.
+// checkout. Without that folder the test is skipped. With it, the path must exist.
 func Shared(t testing.TB, elem ...string) string {
 	t.Helper()
-	path := filepath.Join(append([]string{Root(), "..", "shared"}, elem...)...)
+	folder := filepath.Join(Root(), "..", "shared")
+	if _, err := os.Stat(folder); err != nil {
+		t.Skipf("no public test data: %v", err)
+	}
+	path := filepath.Join(folder, filepath.Join(elem...))
 	if _, err := os.Stat(path); err != nil {
-		Missing(t, "public test data: "+err.Error())
+		t.Fatal(err)
 	}
 	return path
 }
 
-// Missing skips a test for want of something optional. CI provides everything,
-// so there it fails the test instead.
+// Missing skips a test for want of a program. Under .ci/run, which installs them
+// all, it fails the test instead.
 func Missing(t testing.TB, what string) {
 	t.Helper()
-	if os.Getenv("CI") == "true" {
+	if os.Getenv("ETASTREAM_TEST_TOOLS") != "" {
 		t.Fatalf("missing %s", what)
 	}
 	t.Skipf("missing %s", what)

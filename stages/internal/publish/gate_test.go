@@ -1,0 +1,47 @@
+package publish
+
+import (
+	"log/slog"
+	"testing"
+
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/predict/live"
+	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/store"
+)
+
+// judged is a candidate that is worse than the live model, or not.
+type judged bool
+
+func (worse judged) Compare(*predict.Predictor) learn.Verdict {
+	return learn.Verdict{Worse: bool(worse)}
+}
+
+func TestTheGate(t *testing.T) {
+	const gate, rollback = store.HeldByGate, store.HeldByRollback
+	for name, c := range map[string]struct {
+		off, worse bool
+		live       string // its lineage, if there is one
+		next       store.Manifest
+		held       string
+	}{
+		"a better model":                 {live: "a"},
+		"a worse model":                  {worse: true, live: "a", held: gate},
+		"a better one ends the hold":     {live: "a", next: store.Manifest{Held: gate}},
+		"the gate is off":                {off: true, worse: true, live: "a"},
+		"the first model":                {worse: true},
+		"the first of a new lineage":     {worse: true, live: "old"},
+		"the first after a resume":       {worse: true, live: "a", next: store.Manifest{Resumed: true}},
+		"a rollback holds even a better": {off: true, live: "a", next: store.Manifest{Held: rollback}, held: rollback},
+	} {
+		g := Gate{On: !c.off, Live: &live.Holder{}, Log: slog.New(slog.DiscardHandler)}
+		if c.next.Lineage = "a"; c.live != "" {
+			g.Live.Set(&predict.Predictor{Update: &schemas.Update{Lineage: c.live}})
+		}
+		admitted := g.Admit(&c.next, judged(c.worse))
+		if admitted != (c.held == "") || c.next.Held != c.held || c.next.Resumed || (c.next.GateHolds == 1) != (c.held == gate) {
+			t.Errorf("%s: admitted is %v, and the manifest %+v", name, admitted, c.next)
+		}
+	}
+}
