@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/lapack/gonum"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // pivotFloor drops a landmark when the others explain all but this share of it.
@@ -52,35 +53,45 @@ func Nystrom(k Kernel, landmarks []float32, dim int) (*Map, error) {
 	m.Whitening = make([]float32, len(m.Landmarks)/dim*rank)
 	for i, row := range rowOf {
 		for j := i; j < rank; j++ {
-			m.Whitening[row*rank+j] = float32(inverse[i*n+j])
+			m.Whitening[row*rank+j] = float32(inverse[j*n+i])
 		}
 	}
 	return m, nil
 }
 
-// inverseRoot picks independent rows of an n×n Gram matrix by pivoted Cholesky,
-// and overwrites its upper triangle with T, where T·Tᵀ inverts the picked block.
+// inverseRoot picks independent rows of an n×n Gram matrix by pivoted Cholesky, and
+// overwrites it with the lower triangle Tᵀ, where T·Tᵀ inverts the picked block.
+// gonum's routines have no FMA, and take ten times as long.
 func inverseRoot(gram []float64, n int) (pivots []int, inverse []float64) {
 	// A unit diagonal keeps one huge landmark from raising the floor for all.
-	unit := make([]float64, n)
+	unit, unexplained := make([]float64, n), make([]float64, n)
 	for i := range unit {
 		if d := gram[i*n+i]; d > 0 {
-			unit[i] = 1 / math.Sqrt(d)
+			unit[i], unexplained[i] = 1/math.Sqrt(d), 1
 		}
 	}
-	for i := range n {
-		for j := i; j < n; j++ {
-			gram[i*n+j] *= unit[i] * unit[j]
+	factor := make([]float64, n*n) // a row for each landmark
+	for rank := range n {
+		p := floats.MaxIdx(unexplained)
+		if !(unexplained[p] > pivotFloor) {
+			break
+		}
+		root, pivot := math.Sqrt(unexplained[p]), factor[p*n:][:rank]
+		pivots, unexplained[p], factor[p*n+rank] = append(pivots, p), 0, root
+		for i, left := range unexplained {
+			if left > pivotFloor {
+				v := (gram[p*n+i]*unit[p]*unit[i] - simd.Dot64(factor[i*n:][:rank], pivot)) / root
+				factor[i*n+rank], unexplained[i] = v, left-v*v
+			}
 		}
 	}
-	var lapack gonum.Implementation
-	pivots = make([]int, n)
-	rank, _ := lapack.Dpstrf(blas.Upper, n, gram, n, pivots, pivotFloor, make([]float64, 2*n))
-	lapack.Dtrtri(blas.Upper, blas.NonUnit, rank, gram, n)
-	for i, p := range pivots[:rank] {
-		for j := i; j < rank; j++ {
-			gram[i*n+j] *= unit[p]
+	clear(gram)
+	for i, p := range pivots {
+		row, root := gram[i*n:][:i+1], factor[p*n+i]
+		row[i] = unit[p] / root
+		for k, v := range factor[p*n:][:i] {
+			simd.Axpy64(row[:k+1], -v/root, gram[k*n:][:k+1])
 		}
 	}
-	return pivots[:rank], gram
+	return pivots, gram
 }

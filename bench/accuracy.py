@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import harness
+import lightgbm
 import numpy as np
 import pandas as pd
 import peers
@@ -21,6 +22,7 @@ from workload import Array, rmse, split
 
 REGRESSION = ("california", "kin8nm", "protein", "bike")
 CLASSIFICATION = ("magic", "phoneme", "adult", "letter")
+TRIALS = 20
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,34 @@ def boosted_trees(p: Problem) -> float:
     return p.error(kind(random_state=0).fit(p.x[: p.cut], p.y[: p.cut]).predict(p.x[p.cut :]))
 
 
+def tuned_trees(p: Problem) -> float:
+    """LightGBM, the best of a random search with early stopping on a fifth of the training rows, refitted on all."""
+    random, inner, trials = np.random.default_rng(0), p.cut * 4 // 5, []
+    task = {"objective": "l2"} if not p.classes else {"objective": "binary"}
+    for _ in range(TRIALS):
+        settings = {
+            "learning_rate": 10 ** random.uniform(-1.5, -0.7),
+            "num_leaves": int(2 ** random.uniform(3, 8)),
+            "min_data_in_leaf": int(2 ** random.uniform(1, 6)),
+            "feature_fraction": random.uniform(0.4, 1),
+            "bagging_fraction": random.uniform(0.6, 1),
+            "bagging_freq": 1,
+            "lambda_l2": 10 ** random.uniform(-3, 1.5),
+            "verbose": -1,
+        } | ({"objective": "multiclass", "num_class": p.classes} if p.classes > 2 else task)
+        model = lightgbm.train(
+            settings,
+            lightgbm.Dataset(p.x[:inner], p.y[:inner]),
+            2000,
+            [lightgbm.Dataset(p.x[inner : p.cut], p.y[inner : p.cut])],
+            callbacks=[lightgbm.early_stopping(30, verbose=False)],
+        )
+        trials.append((min(model.best_score["valid_0"].values()), model.best_iteration, settings))
+    _, rounds, settings = min(trials, key=lambda trial: trial[0])
+    predicted = lightgbm.train(settings, lightgbm.Dataset(p.x[: p.cut], p.y[: p.cut]), rounds).predict(p.x[p.cut :])
+    return p.error(predicted.argmax(axis=1) if p.classes > 2 else predicted > 0.5 if p.classes else predicted)
+
+
 def scikit_learn(p: Problem) -> Iterator[float]:
     """One pass of averaged SGD on 1,024 Nyström features."""
     spread = float(p.x.var(axis=0).sum())
@@ -93,18 +123,19 @@ def fit(name: str) -> harness.Run:
 
 def tables() -> None:
     """Eight sets of numbers and categories."""
-    ratios = []
+    ratios: list[tuple[float, float]] = []
 
     def row(name: str) -> tuple[object, ...]:
         run, p = fit(name), load(name)
         ours = 100 * run.test_metric("error") if p.classes else run.test_metric("rmse")
-        trees = boosted_trees(p)
-        ratios.append(ours / trees)
-        return name, ours, trees, min(scikit_learn(p)), min(vowpal_wabbit(p)), round(run.seconds)
+        trees, tuned = boosted_trees(p), tuned_trees(p)
+        ratios.append((ours / trees, ours / tuned))
+        return name, ours, trees, tuned, min(scikit_learn(p)), min(vowpal_wabbit(p)), round(run.cpu, 1)
 
-    header = ["set", "etastream", "boosted trees", "scikit-learn", "Vowpal Wabbit", "seconds to fit"]
+    header = ["set", "etastream", "boosted trees", "tuned LightGBM", "scikit-learn", "Vowpal Wabbit", "our CPU-seconds"]
     table("Test RMSE, or error in percent", header, map(row, itertools.chain(REGRESSION, CLASSIFICATION)))
-    print(f"\nGeometric mean of our error over the boosted trees': {statistics.geometric_mean(ratios):.3f}")
+    untuned, tuned = map(statistics.geometric_mean, zip(*ratios, strict=True))
+    print(f"\nGeometric mean of our error over the boosted trees': {untuned:.3f}; over tuned LightGBM's: {tuned:.3f}")
 
 
 def others() -> None:

@@ -18,6 +18,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
+STREAMS = DATA.parent / "streams"
 
 
 @functools.cache
@@ -47,6 +48,11 @@ class Run:
     seconds: float
     cpu: float
     megabytes: float  # peak resident memory; 0 outside Linux
+
+    @property
+    def building(self) -> float:
+        """The seconds that the log says went into designing bases and training them on the sample."""
+        return sum(map(float, re.findall(r"(?:design|training)_seconds=([\d.]+)", self.log)))
 
     def test_metric(self, name: str) -> float:
         """Return a metric from the test table that fit prints."""

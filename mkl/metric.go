@@ -16,6 +16,7 @@ import (
 type Metric struct {
 	factor simd.Matrix // S, of the part SᵀS; it covers the leading groups
 	tails  []tail      // one per group
+	top    float64     // about the largest eigenvalue of SᵀS
 
 	once  sync.Once
 	grams []simd.Matrix // S_j·S_jᵀ of each group
@@ -48,6 +49,7 @@ func NewMetric(features []float32, groups []int, rank int) *Metric {
 	if width > 0 && len(features) >= width {
 		phi := simd.Wrap(len(features)/width, width, features)
 		m.factor = sketch(phi, max(min(rank, phi.Rows, width), 1))
+		m.top = topOf(m.factor)
 		rest = measureTail(phi, m.factor)
 	}
 	m.tails = slices.Repeat([]tail{rest}, len(groups))
@@ -74,16 +76,21 @@ func sketch(phi simd.Matrix, rank int) simd.Matrix {
 	return factor
 }
 
+func topOf(factor simd.Matrix) (top float64) {
+	for i := range factor.Rows {
+		top = max(top, dot(factor.Row(i), factor.Row(i)))
+	}
+	return top
+}
+
 func measureTail(phi, factor simd.Matrix) tail {
 	n := float64(phi.Rows)
-	var total, captured, largest float64
+	var total, captured float64
 	for i := range phi.Rows {
 		total += float64(simd.Dot(phi.Row(i), phi.Row(i))) / n
 	}
 	for i := range factor.Rows {
-		energy := dot(factor.Row(i), factor.Row(i))
-		captured += energy
-		largest = max(largest, energy)
+		captured += dot(factor.Row(i), factor.Row(i))
 	}
 	// Power iteration on ΦᵀΦ/n − SᵀS.
 	x := randomRows(1, phi.Cols)
@@ -102,7 +109,7 @@ func measureTail(phi, factor simd.Matrix) tail {
 	// A sketch of few rows fits them better than it will fit the next ones.
 	share := float64(factor.Rows) / n
 	unseen := total * share * share / 10
-	return tail{top: max(top, largest/conditionLimit, 1e-12), trace: max(total-captured, 0) + unseen}
+	return tail{top: max(top, topOf(factor)/conditionLimit, 1e-12), trace: max(total-captured, 0) + unseen}
 }
 
 func randomRows(rows, cols int) simd.Matrix {

@@ -40,7 +40,7 @@ const innerRows = 2048
 // smoothing is recentred as the passes go, by the method of multipliers, so it
 // leaves no bias.
 func (s *Solver) Minimize(ctx context.Context, b Batch, goal Goal) (Certificate, error) {
-	s.next.BatchRows = innerRows
+	s.next.BatchRows, s.next.Ordered = innerRows, false
 	s.retune()
 	s.resolve()
 	if s.loss.Type == Hinge {

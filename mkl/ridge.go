@@ -1,26 +1,26 @@
 package mkl
 
 import (
-	"math"
 	"slices"
 
+	"github.com/etastream/etastream/internal/num/cholesky"
 	"github.com/etastream/etastream/internal/num/parallel"
 	"github.com/etastream/etastream/internal/num/simd"
 )
 
 // ridge is the system M + Λ, ready for Woodbury's identity. The metric is
-// M = h·(SᵀS + ρ), and Λ is λ/ζ_j on group j, which may be infinite.
+// M = h·(κ·SᵀS + ρ) for the inertia κ, and Λ is λ/ζ_j on group j, which may be infinite.
 type ridge struct {
-	key      []float64 // all that the fields below depend on
-	diagonal []float32 // h·ρ, per group
-	inverse  []float32 // 1/(h·ρ + Λ)
-	share    []float32 // Λ/(h·ρ + Λ)
-	cholesky []float64 // the lower factor of I/h + S·inverse·Sᵀ
+	key      []float64       // all that the fields below depend on
+	diagonal []float32       // h·ρ, per group
+	inverse  []float32       // 1/(h·ρ + Λ)
+	share    []float32       // Λ/(h·ρ + Λ)
+	cholesky cholesky.Factor // of I/(hκ) + S·inverse·Sᵀ
 }
 
 // ridgeFor returns the system for variances ζ, from the given slot of the cache.
 func (s *Solver) ridgeFor(slot int, zeta []float64) *ridge {
-	key := append(zeta, s.lambda, s.curvature, float64(s.batchRows))
+	key := append(zeta, s.lambda, s.curvature, s.inertia, s.ridge, float64(s.batchRows))
 	if s.ridges == nil {
 		s.ridges = make([]*ridge, s.outputs)
 	}
@@ -29,58 +29,14 @@ func (s *Solver) ridgeFor(slot int, zeta []float64) *ridge {
 	}
 	r := &ridge{key: key}
 	for j, tail := range s.metric.tails {
-		diagonal := s.curvature * tail.ridge(s.batchRows)
+		diagonal := s.curvature * max(tail.ridge(s.batchRows), s.metric.top*max(s.inertia/(2*conditionLimit), s.ridge))
 		r.diagonal = append(r.diagonal, float32(diagonal))
 		r.inverse = append(r.inverse, float32(zeta[j]/(diagonal*zeta[j]+s.lambda)))
 		r.share = append(r.share, float32(s.lambda/(diagonal*zeta[j]+s.lambda)))
 	}
-	r.factorize(s.metric.weightedGram(s.starts, r.inverse), 1/s.curvature)
+	r.cholesky = cholesky.New(s.metric.weightedGram(s.starts, r.inverse), 1/(s.curvature*s.inertia))
 	s.ridges[slot] = r
 	return r
-}
-
-// factorize is a plain Cholesky of gram + shift·I. It runs at every change of η,
-// where gonum's, which has no FMA, would take most of a step's time.
-func (r *ridge) factorize(gram simd.Matrix, shift float64) {
-	n := gram.Rows
-	l := make([]float64, n*n)
-	fill := func(j, lo, hi int) { // rows lo to hi-1 of column j
-		pivot, root, column := l[j*n:][:j], l[j*n+j], gram.Row(j)
-		for i := lo; i < hi; i++ {
-			l[i*n+j] = (float64(column[i]) - simd.Dot64(l[i*n:][:j], pivot)) / root
-		}
-	}
-	// Below a panel's square on the diagonal, the rows do not depend on each other.
-	const panel = 16
-	for first := 0; first < n; first += panel {
-		end := min(first+panel, n)
-		for j := first; j < end; j++ {
-			pivot := l[j*n:][:j]
-			// No true pivot is below the shift, whatever rounding says.
-			l[j*n+j] = math.Sqrt(shift + max(float64(gram.Row(j)[j])-simd.Dot64(pivot, pivot), 0))
-			fill(j, j+1, end)
-		}
-		parallel.Ranges(n-end, panel, func(lo, hi int) {
-			for j := first; j < end; j++ {
-				fill(j, end+lo, end+hi)
-			}
-		})
-	}
-	r.cholesky = l
-}
-
-// backsolve overwrites b with (I/h + S·inverse·Sᵀ)⁻¹·b.
-func (r *ridge) backsolve(b []float32) {
-	n := len(b)
-	x := make([]float64, n)
-	for i := range n {
-		x[i] = (float64(b[i]) - simd.Dot64(r.cholesky[i*n:][:i], x[:i])) / r.cholesky[i*n+i]
-	}
-	for i := n - 1; i >= 0; i-- {
-		x[i] /= r.cholesky[i*n+i]
-		simd.Axpy64(x[:i], -x[i], r.cholesky[i*n:][:i])
-		b[i] = float32(x[i])
-	}
 }
 
 // solve returns the point with M·(v − from) + s = pull and s = Λ·v, and the
@@ -101,7 +57,7 @@ func (s *Solver) solve(from, pull []float32) (p point, length float64) {
 }
 
 func (s *Solver) solveRows(r *ridge, dst point, from, pull []float32) (length float64) {
-	h, factor := s.curvature, s.metric.factor
+	h, factor := s.curvature*s.inertia, s.metric.factor
 	change, coupling := s.matrix(dst.v), s.matrix(dst.s)
 	eachGroup := func(do func(j, lo, hi int)) {
 		for k := range change.Rows {
@@ -114,12 +70,12 @@ func (s *Solver) solveRows(r *ridge, dst point, from, pull []float32) (length fl
 		simd.Axpy(dst.v[lo:hi], r.inverse[j], pull[lo:hi])
 		simd.Axpy(dst.v[lo:hi], -r.share[j], from[lo:hi])
 	})
-	a := simd.New(change.Rows, factor.Rows) // becomes h·S·(v − from)
+	a := simd.New(change.Rows, factor.Rows) // becomes hκ·S·(v − from)
 	parallel.Ranges(factor.Rows, 256*grain/max(factor.Cols, 1), func(lo, hi int) {
 		simd.AddMulT(a.ColRange(lo, hi), change.ColRange(0, factor.Cols), factor.RowRange(lo, hi))
 	})
 	for k := range a.Rows {
-		r.backsolve(a.Row(k))
+		r.cholesky.Solve(a.Row(k))
 	}
 	length = dot(a.Data, a.Data) / h
 	parallel.Ranges(factor.Cols, grain, func(lo, hi int) { simd.Mul(coupling.ColRange(lo, hi), a, factor.ColRange(lo, hi)) })
@@ -133,7 +89,7 @@ func (s *Solver) solveRows(r *ridge, dst point, from, pull []float32) (length fl
 			slope[i] = share * (pull[i] + diagonal*from[i] - slope[i])
 		}
 	})
-	for i := s.features; i < len(from); i += s.features + 1 { // intercepts: M = h, Λ = 0
+	for i := s.features; i < len(from); i += s.features + 1 { // intercepts: M = hκ, Λ = 0
 		step := float64(pull[i]) / h
 		dst.v[i] = from[i] + float32(step)
 		length += h * step * step

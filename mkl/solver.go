@@ -45,6 +45,8 @@ type state struct {
 	lambda    float64
 	batchRows int
 	curvature float64
+	inertia   float64 // multiplies the metric's sketch, and its intercept
+	ridge     float64 // the least multiple of the identity in the metric, as a share of its top eigenvalue
 }
 
 func (s state) clone() state {
@@ -61,6 +63,9 @@ type Settings struct {
 	HalfLife float64
 	// BatchRows is the least number of rows that steps will usually have.
 	BatchRows int
+	// Ordered says that neighbouring rows may be alike, so that one batch is no fair
+	// sample of all. Steps are then more cautious.
+	Ordered bool
 }
 
 // Solver learns one model by preconditioned stochastic proximal steps.
@@ -110,7 +115,7 @@ func (s *Solver) start() state {
 		iterate: zero, average: zero.clone(),
 		theta:  slices.Repeat([]float64{math.Pow(float64(weights), -1/max(s.penalty.Norm, 1))}, weights),
 		gains:  make([]float64, weights),
-		lambda: s.next.Lambda, batchRows: s.next.BatchRows, curvature: curvature, bend: curvature,
+		lambda: s.next.Lambda, batchRows: s.next.BatchRows, curvature: curvature, bend: curvature, inertia: 1,
 	}
 }
 
@@ -120,13 +125,21 @@ func (s *Solver) fits(o *state) bool {
 	return len(o.iterate.v) == n && len(o.iterate.s) == n && len(o.average.v) == n && len(o.average.s) == n &&
 		len(o.theta) == len(s.theta) && len(o.gains) == len(s.gains) &&
 		(o.rotation == nil || len(o.rotation) == s.outputs*s.outputs) &&
-		o.lambda > 0 && o.batchRows > 0 && o.curvature > 0 && o.steps >= 0
+		o.lambda > 0 && o.batchRows > 0 && o.curvature > 0 && o.inertia >= 1 && o.ridge >= 0 && o.steps >= 0
 }
 
 // Clone returns an independent solver.
 func (s *Solver) Clone() *Solver {
 	c := *s
 	c.state, c.ridges = s.clone(), slices.Clone(s.ridges)
+	return &c
+}
+
+// With returns a solver whose model is the weights v, for [Solver.Eta] and
+// [Solver.Certify] to describe. It is not fit to be stepped.
+func (s *Solver) With(v []float32) *Solver {
+	c := *s
+	c.average.v = v
 	return &c
 }
 
@@ -137,7 +150,7 @@ func (s *Solver) Forget() {
 	for j, theta := range start.theta {
 		s.theta[j] = (s.theta[j] + theta) / 2
 	}
-	s.mass, s.steps, s.gains, s.curvature, s.bend = 0, 0, start.gains, start.curvature, start.bend
+	s.mass, s.steps, s.gains, s.curvature, s.bend, s.inertia = 0, 0, start.gains, start.curvature, start.bend, 1
 	s.resolve()
 }
 

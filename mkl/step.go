@@ -59,20 +59,26 @@ func advance(drawn *sample, solvers []*Solver, exact bool) {
 		changes[i] = slices.Clone(targets[i].v)
 		simd.Axpy(changes[i], -1, s.iterate.v)
 	})
-	for i, bend := range drawn.bends(changes) {
+	for i, line := range drawn.lines(changes) {
 		s := solvers[i]
+		fraction, bend := line.shorten(lengths[i]/gammas[i], s.reach(exact))
 		if !finite(lengths[i] + bend.curved + dot(targets[i].s, targets[i].s)) {
 			continue
-		}
-		fraction := 1.0
-		if excess := gammas[i] * bend.curved; excess > lengths[i] {
-			fraction = lengths[i] / excess
 		}
 		s.iterate.add(fraction, targets[i], s.iterate)
 		if bend.plain > 0 {
 			s.bend += (bend.curved/bend.plain - s.bend) / 8
 		}
 	}
+}
+
+// reach is how far one step may move the scores, in the root mean square. After a run of
+// rows of one class the loss is flat, and says nothing against a step far too long.
+func (s *Solver) reach(exact bool) float64 {
+	if !exact && (s.loss.Type == Logistic || s.loss.Type == Softmax) {
+		return math.Sqrt(float64(s.outputs))
+	}
+	return math.Inf(1)
 }
 
 // pull returns s − γ·(g + s), the right-hand side of a step. A skipped group has
@@ -110,4 +116,18 @@ func (s *Solver) absorb(rows int) {
 func (s *Solver) retune() {
 	least, most := s.loss.curvature()
 	s.lambda, s.batchRows, s.curvature = s.next.Lambda, s.next.BatchRows, max(least, min(most, 2*s.bend))
+	if s.inertia, s.ridge = 1, 0; !s.next.Ordered {
+		return
+	}
+	// A full Newton step fits the metric's main directions to one batch. Where
+	// neighbouring rows are alike, an average of such fits is far from the fit to all
+	// of them. So those directions get the inertia of a share of the rows remembered.
+	const shortRidge = 0.01
+	memory := min(s.mass/16, 1<<17)
+	if h := s.next.HalfLife; h > 0 {
+		memory = min(memory, h/2)
+		// A short average smooths little, so only the strongest directions may move fast.
+		s.ridge = shortRidge * min(1, 2*float64(s.batchRows)/h)
+	}
+	s.inertia = max(1, memory/float64(s.batchRows))
 }

@@ -1,6 +1,7 @@
 package mkl
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/fxamacker/cbor/v2"
@@ -16,6 +17,8 @@ type storedState struct {
 	IterateV, IterateS, AverageV, AverageS, Rotation packed.Floats[float32]
 	Theta, Gains                                     packed.Floats[float64]
 	Mass, Bend, Lambda, Curvature                    float64
+	Inertia                                          float64 `cbor:",omitempty"` // 1 if absent
+	Ridge                                            float64 `cbor:",omitempty"`
 	Steps, BatchRows                                 int
 }
 
@@ -24,7 +27,7 @@ func (s *Solver) MarshalBinary() ([]byte, error) {
 	return cbor.Marshal(storedState{
 		IterateV: s.iterate.v, IterateS: s.iterate.s, AverageV: s.average.v, AverageS: s.average.s, Rotation: s.rotation,
 		Theta: s.theta, Gains: s.gains, Mass: s.mass, Bend: s.bend, Lambda: s.lambda, Curvature: s.curvature,
-		Steps: s.steps, BatchRows: s.batchRows,
+		Inertia: s.inertia, Ridge: s.ridge, Steps: s.steps, BatchRows: s.batchRows,
 	})
 }
 
@@ -38,7 +41,7 @@ func (s *Solver) UnmarshalBinary(data []byte) error {
 	loaded := state{
 		iterate: point{d.IterateV, d.IterateS}, average: point{d.AverageV, d.AverageS}, rotation: d.Rotation,
 		theta: d.Theta, gains: d.Gains, mass: d.Mass, bend: d.Bend, lambda: d.Lambda, curvature: d.Curvature,
-		steps: d.Steps, batchRows: d.BatchRows,
+		inertia: cmp.Or(d.Inertia, 1), ridge: d.Ridge, steps: d.Steps, batchRows: d.BatchRows,
 	}
 	if s.layout == nil || !s.fits(&loaded) {
 		return errors.New("the state does not fit the problem")
@@ -73,6 +76,7 @@ func (m *Metric) UnmarshalBinary(data []byte) error {
 		return errors.New("the metric is damaged")
 	}
 	*m = Metric{factor: simd.Wrap(d.Rank, width, d.Factor)}
+	m.top = topOf(m.factor)
 	for j, top := range d.Tops {
 		m.AddGroup(top, d.Traces[j])
 	}

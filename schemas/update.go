@@ -51,6 +51,8 @@ type Training struct {
 	Recent         Metrics `json:"recent_metrics,omitempty"`
 	RecentConstant Metrics `json:"recent_constant_metrics,omitempty"`
 	RecentUniform  Metrics `json:"recent_uniform_metrics,omitempty"`
+	// NoBetterThanConstant is set while the model's recent loss is not clearly below a constant's.
+	NoBetterThanConstant bool `json:"no_better_than_constant,omitempty"`
 }
 
 // Metrics holds rmse and mae, or log_loss, error, roc_auc and average_precision,

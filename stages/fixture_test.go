@@ -1,18 +1,19 @@
 package stages_test
 
 import (
-	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/fxamacker/cbor/v2"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/broker"
@@ -166,47 +167,31 @@ func TestStoredTopicsOfFormat1(t *testing.T) {
 	})
 }
 
-// A learner that is loaded and saved again must give the parts that it came from.
+// Version 1 is read strictly, so no field of it is passed over. Upgraded, it must hold
+// the same rows and counts, and give the model that was live.
 func TestLoadingFormat1DropsNothing(t *testing.T) {
 	eachFixture(t, func(j *jobtest.Job, f fixture) {
+		live := j.WantRows(f.rows)
 		state, err := store.OpenState(j.Context(), j.Client, j.Config.Kafka.State)
 		j.Must(err)
 		j.Must(state.Load(j.Context(), func(m *store.Manifest, read func(string) ([]byte, error)) error {
-			l, err := learn.Load(train.Spec(j.Config), new(jobtest.Log).Logger(), learn.Source{Root: m.Checkpoint.Root, Read: read})
-			j.Must(err)
-			saved, err := l.Save(func(string) bool { return false })
-			j.Must(err)
-			bases := 0
-			for name := range m.Checkpoint.Parts { // a name is a hash of the content
-				if saved.Fresh[name] == nil && name != m.Checkpoint.Root {
-					j.Errorf("part %s does not come out as it went in", name)
-				}
-				bases += strings.Count(name, "basis")
-			}
+			bases := strings.Count(strings.Join(slices.Collect(maps.Keys(m.Checkpoint.Parts)), " "), "basis")
 			if (bases == 2) != f.trial || (m.Epoch != "") != (f.unread > 0) {
 				j.Errorf("the fixture is not what it stands for: it has %d bases and the epoch %q", bases, m.Epoch)
 			}
-			root, err := read(m.Checkpoint.Root)
-			if got, want := canonical(j, saved.Fresh[saved.Root]), canonical(j, root); !bytes.Equal(got, want) {
-				j.Errorf("the root went in with %d bytes, and comes out changed, with %d", len(want), len(got))
+			l, err := learn.Load(train.Spec(j.Config), new(jobtest.Log).Logger(), learn.Source{Root: m.Checkpoint.Root, Read: read})
+			j.Must(err)
+			s, err := l.Snapshot()
+			j.Must(err)
+			if u := s.Update; u.Rows != live.Rows || !slices.Equal(u.Classes, live.Classes) || bases > 0 && (u.Basis != live.Basis || !floats.EqualApprox(u.Eta, live.Eta, 0.05)) {
+				j.Errorf("the upgraded state gives %d rows, basis %s and η %.3f, where %d, %s and %.3f were live", u.Rows, u.Basis, u.Eta, live.Rows, live.Basis, live.Eta)
 			}
-			return err
+			for name, want := range live.Metrics {
+				if got := s.Update.Metrics[name]; math.Abs(got-want) > 0.02*want+0.002 {
+					j.Errorf("%s is %v, and was %v", name, got, want)
+				}
+			}
+			return nil
 		}))
 	})
-}
-
-// canonical sorts the keys of a root, and drops the score of a trial that is over.
-func canonical(j *jobtest.Job, data []byte) []byte {
-	var value map[string]any
-	j.Must(cbor.Unmarshal(data, &value))
-	for _, key := range []string{"Trial", "Sum", "Squares"} {
-		if value["Challenger"] == nil {
-			delete(value["Review"].(map[any]any), key)
-		}
-	}
-	mode, err := cbor.CoreDetEncOptions().EncMode()
-	j.Must(err)
-	data, err = mode.Marshal(value)
-	j.Must(err)
-	return data
 }

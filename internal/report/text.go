@@ -18,6 +18,9 @@ import (
 // MetricNames lists the metrics in the order in which they are shown.
 var MetricNames = []string{"rmse", "mae", "error", "log_loss", "roc_auc", "average_precision"}
 
+// Useless is what is said of a model that is no better than a constant.
+const Useless = "the model is no better than a constant on recent rows: check that the label is the right one, and that the columns can predict it"
+
 // Plain quotes a user's text if it could do more than show in a terminal.
 func Plain(s string) string {
 	if strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
@@ -57,6 +60,9 @@ func Model(w io.Writer, u *schemas.Update) {
 	if len(u.Metrics) > 0 {
 		fmt.Fprintln(w)
 		metrics(w, "before training", []string{"model", "recently", "constant", "uniform η"}, u.Metrics, u.Recent, u.Constant, u.Uniform)
+	}
+	if u.NoBetterThanConstant {
+		fmt.Fprintf(w, "\nWarning: %s.\n", Useless)
 	}
 }
 

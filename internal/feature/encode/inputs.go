@@ -106,15 +106,20 @@ func apply(in *schemas.Input, x float64) float64 {
 	case in.Encoding == schemas.Curve:
 		return interpolate(in.X, in.Y, x)
 	case in.Encoding == schemas.Sine:
-		return in.Scale * math.Sin(2*math.Pi*math.Mod(x, in.Period)/in.Period)
+		return in.Scale * math.Sin(2*math.Pi*phase(x, in.Period))
 	case in.Encoding == schemas.Cosine:
-		return in.Scale * math.Cos(2*math.Pi*math.Mod(x, in.Period)/in.Period)
+		return in.Scale * math.Cos(2*math.Pi*phase(x, in.Period))
 	}
 	return 0
 }
 
 func interpolate(xs, ys []float64, x float64) float64 {
-	i, _ := slices.BinarySearch(xs, x)
+	// A binary search without branches, which real values would mispredict.
+	i := 0
+	for n := len(xs); n > 1; n -= n / 2 {
+		i += n / 2 * below(xs[i+n/2-1], x)
+	}
+	i += below(xs[i], x)
 	switch i {
 	case 0:
 		return ys[0]
@@ -123,3 +128,13 @@ func interpolate(xs, ys []float64, x float64) float64 {
 	}
 	return ys[i-1] + (ys[i]-ys[i-1])*(x-xs[i-1])/(xs[i]-xs[i-1])
 }
+
+func below(a, b float64) int {
+	if a < b {
+		return 1
+	}
+	return 0
+}
+
+// phase returns the share of its period that x is into. math.Mod is ten times slower.
+func phase(x, period float64) float64 { return math.FMA(-math.Trunc(x/period), period, x) / period }

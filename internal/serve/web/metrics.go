@@ -80,6 +80,7 @@ func (s sink) model(u *schemas.Update) {
 	s.gauge("model_version", "Version of the live model.", float64(u.Version))
 	s.gauge("model_rows", "Rows that the live model was trained on.", float64(u.Rows))
 	s.gauge("lambda", "Strength of the live model's penalty.", u.Lambda)
+	s.gauge("no_better_than_constant", "1 while the live model does no better than a constant on recent rows.", truth(u.NoBetterThanConstant))
 	if !u.Created.IsZero() {
 		s.gauge("model_age_seconds", "Time since the live model was made.", time.Since(u.Created).Seconds())
 	}

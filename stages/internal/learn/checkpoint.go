@@ -15,17 +15,19 @@ import (
 func (l *Learner) Save(stored func(name string) bool) (*checkpoint.Writer, error) {
 	w, r := checkpoint.NewWriter(stored), &l.review
 	root := checkpoint.Root{
-		Age: l.age, Window: l.window.save(w), Detector: checkpoint.Detector(l.detector),
-		Review: checkpoint.Review{Due: r.due, Interval: r.interval, Hastened: r.hastened, Tried: r.tried, Promotions: r.promotions},
+		Version: checkpoint.Version, Seen: l.seen, From: l.from, Solo: l.solo, Sample: l.sample.save(w), Rare: l.sample.rare.save(w), Detector: checkpoint.Detector(l.detector),
+		Review: checkpoint.Review{Due: r.due, Last: r.last, Tried: r.tried, Debt: r.debt, Rise: r.rise, Early: r.early, Promotions: r.promotions},
 	}
 	l.intake.Save(&root)
 	root.Scoreboard, root.Evidence = l.books.stored()
 	if l.champion != nil {
 		root.Champion = l.champion.Save(w)
 	}
-	if t := l.trial; t != nil {
-		root.Challenger = t.race.Save(w)
-		root.Review.Trial, root.Review.Sum, root.Review.Squares = t.score.rows, t.score.sum, t.score.squares
+	if b := l.build; b != nil {
+		root.Build = &checkpoint.Build{
+			Reason: b.reason, Sample: b.sample.save(w), Rare: b.sample.rare.save(w), Target: b.target.Stored(), Start: b.start, Due: b.due,
+			From: b.from, Rise: b.rise, Strength: b.strength, Steady: b.steady, Adapted: b.adapted,
+		}
 	}
 	w.PutValue(&w.Root, "learner", root)
 	return w, w.Err
@@ -37,8 +39,8 @@ type Source struct {
 	Read checkpoint.Reader
 	// Earlier, if set, is a learner whose unchanging parts need not be read again.
 	Earlier *Learner
-	// NoWindow leaves out the window, for a learner that will only delegate.
-	NoWindow bool
+	// NoSample leaves out the sample and any order for a basis, for a learner that will only delegate.
+	NoSample bool
 }
 
 // Load returns a learner that goes on, bit for bit, like the one that was saved.
@@ -53,50 +55,79 @@ func Load(spec Spec, log *slog.Logger, from Source) (*Learner, error) {
 	return l, nil
 }
 
-func (l *Learner) load(from Source) (err error) {
-	var root checkpoint.Root
-	if err := from.Read.Decode(from.Root, &root); err != nil {
+func (l *Learner) load(from Source) error {
+	root, err := from.Read.Root(from.Root)
+	if err != nil {
 		return err
 	}
-	if err := l.intake.Load(&root); err != nil || l.intake.Warming() {
+	if err := l.intake.Load(root); err != nil || l.intake.Warming() {
 		return err
 	}
 	r := root.Review
-	l.age, l.detector = root.Age, detector(root.Detector)
-	l.review = review{due: r.Due, interval: r.Interval, hastened: r.Hastened, tried: r.Tried, promotions: r.Promotions}
-	if root.Champion == nil || l.age < 0 || r.Interval <= 0 || l.detector.Count < 0 || l.detector.Count >= blockRows {
+	l.seen, l.from, l.solo, l.detector = root.Seen, root.From, root.Solo, detector(root.Detector)
+	l.review = review{due: r.Due, last: r.Last, tried: r.Tried, debt: r.Debt, rise: r.Rise, early: r.Early, promotions: r.Promotions}
+	if root.Champion == nil && root.Build == nil || l.from < 0 || l.from > l.seen || l.detector.Count < 0 || l.detector.Count >= blockRows {
 		return checkpoint.ErrDamaged
 	}
-	if from.NoWindow {
-		root.Window.Segments = nil
+	if from.NoSample {
+		root.Sample.Segments, root.Rare.Segments, root.Build = nil, nil, nil
 	}
-	if l.window, err = loadWindow(root.Window, from.Read, l.intake); err != nil {
+	if l.sample, err = loadMemory(root.Sample, root.Rare, from.Read, l.intake, &memory{}); err != nil {
 		return err
 	}
 	if l.books, err = loadBooks(root.Scoreboard, root.Evidence, l.intake); err != nil {
 		return err
 	}
-	if l.champion, err = l.loadRace(root.Champion, from); err != nil || root.Challenger == nil {
+	if root.Champion != nil {
+		err = l.loadChampion(root.Champion, from)
+	}
+	if err != nil || from.NoSample {
 		return err
 	}
-	l.trial = &trial{score: score{r.Trial, r.Sum, r.Squares}}
-	l.trial.race, err = l.loadRace(root.Challenger, from)
-	return err
+	if l.sample.since(l.from) == 0 {
+		return checkpoint.ErrDamaged
+	}
+	if root.Guard.Reach == nil && !l.spec.OneBasis { // version 1 had no guard
+		l.intake.Guard.Measure(&l.intake.Target, l.sample.spread(designRows, designRows))
+	}
+	if root.Build == nil {
+		return nil
+	}
+	return l.loadBuild(root.Build, from.Read)
 }
 
-func (l *Learner) loadRace(stored *checkpoint.Race, from Source) (*race.Race, error) {
-	var known []*design.Design
-	if from.Earlier != nil {
-		for _, r := range from.Earlier.races() {
-			known = append(known, r.Design)
-		}
+func (l *Learner) loadChampion(stored *checkpoint.Race, from Source) error {
+	var known *design.Design
+	if from.Earlier != nil && from.Earlier.champion != nil {
+		known = from.Earlier.champion.Design
 	}
 	d, err := design.Load(stored, from.Read, known)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !slices.Equal(d.Basis.Fields, l.intake.Layout.Fields) {
-		return nil, checkpoint.ErrDamaged
+		return checkpoint.ErrDamaged
 	}
-	return race.Load(l.spec.race(), d, l.course(), stored)
+	l.champion, err = race.Load(l.spec.race(), d, l.course(), stored)
+	return err
+}
+
+func (l *Learner) loadBuild(b *checkpoint.Build, read checkpoint.Reader) (err error) {
+	o := order{reason: b.Reason, start: b.Start, due: b.Due, from: b.From, rise: b.Rise, strength: b.Strength, steady: b.Steady, adapted: b.Adapted}
+	if o.sample, err = loadMemory(b.Sample, b.Rare, read, l.intake, &l.sample); err != nil {
+		return err
+	}
+	if o.target, err = l.intake.LoadTarget(b.Target); err != nil {
+		return err
+	}
+	weights := 0
+	if l.champion != nil {
+		weights = len(l.champion.Solver().Weights())
+	}
+	if len(o.steady) != weights || len(o.adapted) != weights || len(o.target.Classes) != len(l.intake.Target.Classes) ||
+		o.from < 0 || o.start <= max(o.from, o.rise) || o.sample.since(max(o.from, o.rise)) == 0 {
+		return checkpoint.ErrDamaged
+	}
+	l.build = l.newBuild(o)
+	return nil
 }

@@ -2,7 +2,6 @@ package learn
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -20,30 +19,26 @@ import (
 type Delegate struct {
 	start, intake *intake.Intake
 	champion      *race.Race
-	trial         *trial
 	books         books
 	age           int64
 
-	share      float64
-	batch      int
-	stride     int // of the rows that go to the window: about a segment a round, from all workers
-	window     encode.Rows
-	losses     []float32 // the published model's
-	newClasses []string
+	share            float64
+	batch            int
+	stride           int // of the rows that go to the sample: about a segment a round, from all workers
+	sample           encode.Rows
+	losses, constant []float32
+	wild             bool
+	newClasses       []string
 }
 
 // Epoch names all that delegates' work must have in common to be merged. It is
-// empty while the learner is young: then it replays its window, which takes most of
-// its time and which only one worker can do.
+// empty while the learner is young, since only one worker can replay its sample, and
+// while the data may be changing.
 func (l *Learner) Epoch() string {
-	if l.intake.Warming() || l.schedule().young() {
+	if l.champion == nil || l.schedule().young() || l.seen < l.solo {
 		return ""
 	}
-	epoch := fmt.Sprint(len(l.intake.Target.Classes), "/", l.detector.Alarms)
-	for _, r := range l.races() {
-		epoch += fmt.Sprint("/", r.Design.ID, "x", r.Size())
-	}
-	return epoch
+	return fmt.Sprint(checkpoint.Version, "/", len(l.intake.Target.Classes), "/", l.champion.Lineup())
 }
 
 // RoundRows is the number of rows that all workers together take in a round.
@@ -52,13 +47,10 @@ func (l *Learner) RoundRows() int { return l.schedule().roundRows() }
 // Delegate returns one for a worker that expects the given share of a round.
 func (l *Learner) Delegate(share float64) *Delegate {
 	d := &Delegate{
-		start: l.intake.Clone(), intake: l.intake.Clone(), champion: l.champion.Fork(share), books: newBooks(&l.intake.Target), age: l.age,
+		start: l.intake.Clone(), intake: l.intake.Clone(), champion: l.champion.Fork(share), books: newBooks(&l.intake.Target), age: l.seen - l.from,
 		share: share, batch: l.schedule().delegateBatch(share), stride: 1 + l.RoundRows()/segmentRows,
 	}
 	d.intake.Pending = l.intake.NoRows().Empty(d.batch)
-	if l.trial != nil {
-		d.trial = &trial{race: l.trial.race.Fork(share)}
-	}
 	return d
 }
 
@@ -70,7 +62,7 @@ func (d *Delegate) BatchRows() int { return d.batch }
 
 // Add is [Learner.Add].
 func (d *Delegate) Add(b *table.Batch, _ string) (out Outcome, err error) {
-	err = d.intake.Fill(b, &out, d.noteClass, d.BatchRows, d.step)
+	err = d.intake.Fill(b, &out, d.noteClass, func() (int, error) { return d.intake.Drain(d.BatchRows, d.step), nil })
 	return out, err
 }
 
@@ -82,18 +74,19 @@ func (d *Delegate) noteClass(class string) bool {
 }
 
 func (d *Delegate) step(rows encode.Rows) {
-	course := race.Course{Labels: &d.intake.Target, Rows: d.intake.Rows, Age: d.age, BatchRows: d.batch, Share: d.share}
-	d.champion.Train(course, rows, true, func(r race.Result) {
+	if d.wild = d.wild || d.intake.Guard.Screen(&d.intake.Target, rows).Aside > 0; d.wild {
+		return
+	}
+	d.champion.Train(race.Course{Labels: &d.intake.Target, Age: d.age, BatchRows: d.batch, Share: d.share}, rows, func(r race.Result) {
 		d.books.enter(&d.intake.Target, rows, r)
-		d.losses = append(d.losses, r.Losses...)
-		for i := 0; i < rows.Len(); i += d.stride {
-			d.window.Append(rows.Slice(i, i+1))
+		d.losses, d.constant = append(d.losses, r.Losses...), append(d.constant, r.Constant...)
+		for lo := 0; lo < rows.Len(); lo += d.stride {
+			if i := lo + int(chance(d.age+int64(lo))%uint64(d.stride)); i < rows.Len() {
+				d.sample.Append(rows.Slice(i, i+1))
+			}
 		}
 	})
 	d.age += int64(rows.Len())
-	if course.Age = d.age; d.trial != nil {
-		d.trial.train(course, rows, d.losses[len(d.losses)-rows.Len():])
-	}
 }
 
 // Work ends the round, and returns its outcome for [Learner.Merge].
@@ -101,24 +94,19 @@ func (d *Delegate) Work() ([]byte, error) {
 	if d.intake.Pending.Len() > 0 {
 		d.step(d.intake.Pending)
 	}
-	w, races := checkpoint.Work{NewClasses: d.newClasses, Window: checkpoint.Rows(d.window)}, []*race.Race{d.champion}
+	w := checkpoint.Work{NewClasses: d.newClasses, Wild: d.wild, Sample: checkpoint.Rows(d.sample)}
 	d.intake.Report(&w, d.start)
-	for block := range slices.Chunk(d.losses, blockRows) {
-		w.Blocks = append(w.Blocks, race.Sum(block)/float64(len(block)))
+	for lo := 0; lo < len(d.losses); lo += blockRows {
+		n := min(blockRows, len(d.losses)-lo)
+		w.Blocks = append(w.Blocks, [2]float64{race.Sum(d.losses[lo:][:n]) / float64(n), race.Sum(d.constant[lo:][:n]) / float64(n)})
 	}
 	all := d.books.evidence
 	d.books.evidence = evidence{}
 	d.books.evidence.add(all.rows.Last(int(d.share*evidenceRows)+1), all.losses)
 	w.Scoreboard, w.Evidence = d.books.stored()
-	if t := d.trial; t != nil {
-		w.Review, races = checkpoint.Review{Trial: t.score.rows, Sum: t.score.sum, Squares: t.score.squares}, append(races, t.race)
-	}
-	for _, r := range races {
-		stored, err := r.Stored()
-		if err != nil {
-			return nil, err
-		}
-		w.Teams = append(w.Teams, stored)
+	var err error
+	if w.Race, err = d.champion.Stored(); err != nil {
+		return nil, err
 	}
 	return cbor.Marshal(w)
 }

@@ -6,58 +6,73 @@ import (
 	"github.com/etastream/etastream/stages/internal/learn/race"
 )
 
-// detector watches the published model's loss for a lasting rise, with a CUSUM
-// over the means of blocks of rows. Blocks' scores are clipped, so that it takes
-// several bad blocks, and not one wild row, to raise an alarm.
+// detector watches the published model's loss for a lasting rise, with a CUSUM over
+// the means of blocks of rows. A rise counts only as far as the loss has also gained
+// on a constant's: in a storm or at rush hour both rise, and the model is not at
+// fault. Scores are clipped, so that it takes several bad blocks to raise an alarm.
 type detector struct {
 	Alarms int
+	Count  int // rows in the open block
+	Blocks int // since the last alarm
+	Bad    int // blocks since the excess was 0
 
-	Sum            float64 // of the open block
-	Count          int
-	Blocks         int // since the last alarm
-	Mean, Variance float64
-	Excess         float64
+	Sums             [2]float64 // the model's and the constant's, of the open block
+	Means, Variances [2]float64 // of the loss, and of its share of the constant's
+	Excess           float64
 }
 
 const (
 	blockRows  = 256
-	calmBlocks = 8  // needed to know the usual level
-	usualSpan  = 64 // blocks over which that level is averaged
+	calmBlocks = 8   // needed to know the usual level
+	usualSpan  = 128 // blocks over which that level is averaged
 	clipScore  = 3
 	allowance  = 1
 	threshold  = 8
 )
 
-// observe reports whether the losses complete the evidence for a drift.
-func (d *detector) observe(losses []float32) bool {
+// observe takes the losses of the next rows. If they complete the evidence for a
+// drift, it returns how many rows ago that began, and otherwise 0.
+func (d *detector) observe(losses, constant []float32) (ago int) {
 	for len(losses) > 0 {
 		n := min(len(losses), blockRows-d.Count)
-		if d.Sum, d.Count, losses = d.Sum+race.Sum(losses[:n]), d.Count+n, losses[n:]; d.Count < blockRows {
+		d.Sums[0], d.Sums[1] = d.Sums[0]+race.Sum(losses[:n]), d.Sums[1]+race.Sum(constant[:n])
+		if d.Count, losses, constant = d.Count+n, losses[n:], constant[n:]; d.Count < blockRows {
 			break
 		}
-		mean := d.Sum / blockRows
-		d.Sum, d.Count = 0, 0
-		if d.block(mean) {
-			return true
+		blocks := d.block([2]float64{d.Sums[0] / blockRows, d.Sums[1] / blockRows})
+		if d.Sums, d.Count = [2]float64{}, 0; blocks > 0 {
+			return (blocks-1)*blockRows + len(losses) // the first bad block holds older rows too
 		}
 	}
-	return false
+	return 0
 }
 
-func (d *detector) block(mean float64) bool {
+// block takes a block's mean losses, and returns the number of bad ones at an alarm.
+func (d *detector) block(losses [2]float64) int {
+	values, score := [2]float64{losses[0], losses[0] / max(losses[1], 1e-12)}, float64(clipScore)
+	for i := 0; d.Blocks >= calmBlocks && i < len(values); i++ {
+		// A rise of a tenth is not worth an alarm, however sure.
+		deviation := max(math.Sqrt(d.Variances[i]), d.Means[i]/10, 1e-6)
+		own := min((values[i]-d.Means[i])/deviation, clipScore)
+		values[i], score = d.Means[i]+own*deviation, min(score, own)
+	}
 	if d.Blocks >= calmBlocks {
-		// A rise of a tenth is not worth starting afresh for, however sure.
-		deviation := max(math.Sqrt(d.Variance), d.Mean/10, 1e-6)
-		score := min((mean-d.Mean)/deviation, clipScore)
-		mean = d.Mean + score*deviation
-		if d.Excess = max(0, d.Excess+score-allowance); d.Excess > threshold {
+		if d.Excess, d.Bad = max(0, d.Excess+score-allowance), d.Bad+1; score < allowance && d.Excess < threshold/4 {
+			d.Bad = 0
+		}
+		if bad := d.Bad; d.Excess > threshold {
 			*d = detector{Alarms: d.Alarms + 1}
-			return true
+			return bad
 		}
 	}
 	d.Blocks++
-	rate, change := 1/float64(min(d.Blocks, usualSpan)), mean-d.Mean
-	d.Mean += rate * change
-	d.Variance = (1 - rate) * (d.Variance + rate*change*change)
-	return false
+	for i, value := range values {
+		rate, change := 1/float64(min(d.Blocks, usualSpan)), value-d.Means[i]
+		d.Means[i] += rate * change
+		d.Variances[i] = (1 - rate) * (d.Variances[i] + rate*change*change)
+	}
+	return 0
 }
+
+// alert reports whether an alarm may be coming.
+func (d *detector) alert() bool { return d.Excess >= threshold/2 }

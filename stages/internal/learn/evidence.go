@@ -54,7 +54,7 @@ func (s *Snapshot) Compare(live *predict.Predictor) (v Verdict) {
 	var squares float64
 	course := l.course()
 	n, own := float64(v.Rows), l.books.evidence.losses[len(l.books.evidence.losses)-v.Rows:]
-	for i, loss := range course.Losses(course.Batch(s.Basis, rows, nil), scores) {
+	for i, loss := range course.Losses(course.Batch(s.Basis, rows, nil), scores, l.champion.Level()) {
 		v.Candidate, v.Live = v.Candidate+float64(own[i])/n, v.Live+float64(loss)/n
 		squares += float64(own[i]-loss) * float64(own[i]-loss) / n
 	}

@@ -8,6 +8,7 @@ package learn
 import (
 	"log/slog"
 	"maps"
+	"math"
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
@@ -22,7 +23,7 @@ type Spec struct {
 	Data    config.Data
 	Kernels config.Kernels
 	MKL     config.MKL
-	// OneBasis keeps the first basis for ever.
+	// OneBasis keeps the first basis for ever, and takes every label as it is.
 	OneBasis bool
 }
 
@@ -44,18 +45,23 @@ type Hooks struct {
 type Learner struct {
 	Hooks Hooks
 
-	spec   *Spec
-	log    *slog.Logger
-	intake *intake.Intake
+	spec     *Spec
+	log      *slog.Logger
+	warnings *slog.Logger // of wild labels, which a snapshot may be the first to meet
+	intake   *intake.Intake
 
-	// The rest is set up when the warm-up ends.
-	champion *race.Race
-	age      int64 // rows stepped on since the start or the last drift
-	window   window
-	books    books
-	detector detector
+	// The rest is set up when the warm-up ends. A place in the stream is the number of
+	// rows that were stepped on before it.
+	seen     int64 // the next place
+	from     int64 // of the last change, before which rows no longer count; mostly 0
+	solo     int64 // up to which the work cannot be shared
+	sample   memory
+	champion *race.Race // nil until the first basis is built
+	build    *build     // of a new basis, if one is ordered
 	review   review
-	trial    *trial // of a new basis, if there is one
+	detector detector
+	books    books
+	hasty    bool // it is a copy, for a model that will soon be replaced
 }
 
 // Outcome says what became of a batch's rows.
@@ -67,7 +73,7 @@ var ErrNoRows = intake.ErrNoRows
 // New returns a learner that has seen nothing.
 func New(spec Spec, log *slog.Logger) *Learner {
 	in := intake.New(intake.Spec{Data: spec.Data, Kernels: spec.Kernels, Loss: spec.MKL.Loss, Huber: spec.MKL.Huber}, log)
-	return &Learner{spec: &spec, log: log, intake: in}
+	return &Learner{spec: &spec, log: log, warnings: log, intake: in}
 }
 
 // Counts is how much a learner has seen.
@@ -102,50 +108,141 @@ func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
 			}
 		}
 	}
-	err = l.intake.Fill(b, &out, l.addClass, l.BatchRows, l.step)
+	// A new class changes how rows are learned, so those before it cannot wait.
+	patient := l.build != nil && !l.intake.MayAddClass(b)
+	err = l.intake.Fill(b, &out, l.addClass, func() (int, error) { return l.drain(patient) })
 	return out, err
 }
 
+// start ends the warm-up and orders the first basis. Unless forced, the warm-up may
+// go on instead.
+func (l *Learner) start(force bool) error {
+	all, err := l.intake.Settle(force, l.Hooks.OnLateFault)
+	if err != nil || l.intake.Warming() {
+		return err
+	}
+	target, rows := &l.intake.Target, all
+	if !l.spec.OneBasis {
+		l.intake.Guard.Measure(target, all)
+		rows = l.screen(all).Usable
+	}
+	if l.Hooks.OnRows != nil {
+		l.Hooks.OnRows(rows)
+	}
+	target.Standardize(rows)
+	target.Observe(target.Only(rows))
+	l.sample, l.books, l.seen = newMemory(rows, l.spec), newBooks(target), int64(rows.Len())
+	l.sample.keep(target, rows, 0, 1)
+	l.review = review{last: l.seen, tried: l.seen}
+	l.build = l.newBuild(order{sample: l.sample.clone(), target: target.Clone(), start: l.seen, strength: race.FirstStrength, small: l.hasty})
+	return nil
+}
+
+// maxWaiting is the number of rows that may wait for a basis.
+const maxWaiting = 8192
+
+// drain steps on the full batches that wait, and returns how many rows may wait. While
+// a basis is overdue a patient learner lets them gather, which changes nothing but timing.
+func (l *Learner) drain(patient bool) (room int, err error) {
+	room = l.intake.Drain(func() int {
+		if patient && l.intake.Pending.Len() < maxWaiting && l.Waiting() {
+			return maxWaiting
+		}
+		if err = l.takeUp(); err != nil {
+			return math.MaxInt32
+		}
+		return l.BatchRows()
+	}, l.step)
+	return room, err
+}
+
+// CatchUp learns the rows that have waited for a basis, if it is there now or if it is
+// told to wait for it.
+func (l *Learner) CatchUp(wait bool) (err error) {
+	if !l.intake.Warming() {
+		_, err = l.drain(!wait)
+	}
+	return err
+}
+
+// Started reports whether there is a basis to train on.
+func (l *Learner) Started() bool { return l.champion != nil }
+
 // step trains on a batch, and then takes whatever decision is due.
 func (l *Learner) step(rows encode.Rows) {
-	if losses := l.learn(rows); l.detector.observe(losses) {
-		l.drift()
-	}
+	l.train(rows)
 	l.reviewBasis()
 }
 
-// learn scores fresh rows and trains on them. It returns their losses.
-func (l *Learner) learn(rows encode.Rows) (losses []float32) {
-	l.champion.Train(l.course(), rows, true, func(r race.Result) {
-		losses = r.Losses
-		if scores := l.books.enter(&l.intake.Target, rows, r); l.Hooks.OnScores != nil {
-			l.Hooks.OnScores(l.outputs(), scores)
+// train learns what the guard lets through.
+func (l *Learner) train(rows encode.Rows) {
+	f, report := l.screen(rows), l.Hooks.OnScores
+	if f.Aside > 0 && report != nil {
+		b := l.champion.Design.Basis
+		report(l.outputs(), l.intake.Target.Unscale(b.Scores(rows, b.Fold(l.champion.Weights(l.course())), nil)))
+		report = nil
+	}
+	if n := f.Changed.Len(); n > 0 {
+		l.log.Warn("the label's scale has changed for good, so the rows that were held back are learned", "label", f.Label, "rows", n)
+		l.drift(0)
+		for lo := 0; lo < n; lo += minBatch {
+			l.learn(f.Changed.Slice(lo, min(lo+minBatch, n)), nil)
 		}
-		l.window.add(rows, l.schedule().windowStride())
+	}
+	if f.Usable.Len() > 0 {
+		l.learn(f.Usable, report)
+	}
+}
+
+func (l *Learner) screen(rows encode.Rows) intake.Finding {
+	f := l.intake.Guard.Screen(&l.intake.Target, rows)
+	if f.Began {
+		l.warnings.Warn("wild labels are held back, and will be learned only if they keep coming", "label", f.Label, "value", f.Value, "after_row", l.seen)
+	}
+	if f.Aside > 0 {
+		l.solo = max(l.solo, l.seen+intake.Lasting)
+	}
+	return f
+}
+
+// learn scores fresh rows and trains on them.
+func (l *Learner) learn(rows encode.Rows, report func(*schemas.Update, []float64)) {
+	ago := 0
+	l.champion.Train(l.course(), rows, func(r race.Result) {
+		if scores := l.books.enter(&l.intake.Target, rows, r); report != nil {
+			report(l.outputs(), scores)
+		}
+		stride := l.schedule().sampleStride()
+		if ago = l.detector.observe(r.Losses, r.Constant); ago > 0 || l.watchful() {
+			stride = 1
+		}
+		l.sample.keep(&l.intake.Target, rows, l.seen, stride)
 		if l.Hooks.OnRows != nil {
 			l.Hooks.OnRows(rows)
 		}
 	})
-	l.champion.Elect()
-	l.age += int64(rows.Len())
-	l.replay(l.champion, rows.Len())
-	if l.trial != nil {
-		l.trial.train(l.course(), rows, losses)
-		l.trial.race.Elect()
-		l.replay(l.trial.race, rows.Len())
-		l.decideTrial()
+	l.champion.Elect(l.course())
+	if l.seen += int64(rows.Len()); ago > 0 {
+		l.drift(ago)
 	}
-	return losses
+	if s := l.schedule(); s.young() {
+		l.champion.Rehearse(l.course(), 1, l.sample.draws(s.passes()/2*rows.Len(), l.sample.since(l.from)))
+	}
 }
 
-// drift reopens the race, if the half-life is automatic, and brings the basis up
-// for review.
-func (l *Learner) drift() {
-	l.log.Warn("drift: the loss has risen and stayed up", "rows", l.intake.Rows)
-	l.review.hasten(l.intake.Rows, l.spec.Data.Warmup)
-	if l.spec.MKL.HalfLife == 0 {
-		l.age, l.trial = 0, nil
-		l.champion.Reopen()
+// watchful reports whether the data may just have changed, so that every row is wanted.
+func (l *Learner) watchful() bool {
+	return l.detector.alert() || l.review.rise > 0 || l.build != nil && l.build.rise > 0
+}
+
+// drift answers a rise of the loss that began so many rows ago. Nothing is forgotten:
+// the racers that forget can take a larger share, and a basis from the rows since
+// may win its trial.
+func (l *Learner) drift(ago int) {
+	l.log.Warn("drift: the loss has risen and stayed up", "rows", l.seen)
+	l.champion.Wake()
+	if !math.IsInf(l.spec.MKL.HalfLife, 1) && !l.spec.OneBasis && l.review.rise == 0 {
+		l.review.rise = max(l.seen-int64(ago), l.from+1)
 	}
 }
 
@@ -155,31 +252,23 @@ func (l *Learner) addClass(class string) bool {
 	}
 	l.log.Info("new class", "class", class, "rows", l.intake.Rows)
 	if len(l.intake.Target.Classes) > 2 {
-		for _, r := range l.races() {
-			r.AddOutput()
-		}
+		l.champion.AddOutput()
 		l.books.addOutput()
+	}
+	if l.build != nil { // it is for fewer classes, and is ordered again
+		l.build, l.review.tried = nil, int64(l.champion.Design.Rows)
 	}
 	return true
 }
 
-func (l *Learner) races() []*race.Race {
-	if l.trial != nil {
-		return []*race.Race{l.champion, l.trial.race}
-	} else if l.champion != nil {
-		return []*race.Race{l.champion}
-	}
-	return nil
-}
-
 func (l *Learner) schedule() schedule {
-	s := schedule{spec: l.spec, age: l.age, capacity: l.window.capacity}
+	s := schedule{spec: l.spec, age: l.seen - l.from, capacity: l.sample.capacity, outputs: l.intake.Target.Outputs()}
 	if l.champion != nil {
-		s.halfLife = l.champion.HalfLife()
+		s.halfLife, s.strength, s.hurried = l.champion.HalfLife(), l.champion.Strength(), l.champion.Hurried()
 	}
 	return s
 }
 
 func (l *Learner) course() race.Course {
-	return race.Course{Labels: &l.intake.Target, Rows: l.intake.Rows, Age: l.age, BatchRows: l.BatchRows(), Share: 1}
+	return race.Course{Labels: &l.intake.Target, Age: l.seen - l.from, BatchRows: l.BatchRows(), Replaying: l.schedule().young(), Share: 1}
 }

@@ -92,7 +92,7 @@ func TestOnlyTheRowsShapeTheModel(t *testing.T) {
 
 	single := newLearner(eventfulJob)
 	for i := range b.Rows {
-		single.fed(b.Slice(i, i+1), b.Slice(i, i))
+		single.added(b.Slice(i, i+1), b.Slice(i, i))
 	}
 	sameModel(t, "batching", single, want)
 
@@ -100,8 +100,8 @@ func TestOnlyTheRowsShapeTheModel(t *testing.T) {
 	restarted := newLearner(eventfulJob)
 	parts := map[string][]byte{}
 	for lo := 0; lo < b.Rows; lo += 300 {
-		watched.fed(b.Slice(lo, lo+300)).rmse(wild)
-		restarted = restarted.fed(b.Slice(lo, lo+300)).restart(parts)
+		watched.added(b.Slice(lo, lo+300)).rmse(wild)
+		restarted = restarted.added(b.Slice(lo, lo+300)).restart(parts)
 	}
 	sameModel(t, "publishing and scoring", watched, want)
 	sameModel(t, "restarting", restarted, want)

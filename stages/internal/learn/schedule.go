@@ -10,9 +10,12 @@ import (
 // its counts.
 type schedule struct {
 	spec     *Spec
-	age      int64   // rows stepped on since the start or the last drift
-	capacity int     // of the window
+	age      int64 // rows stepped on since the start or the last change
+	outputs  int
+	capacity int     // of the sample
+	strength float64 // the leader's λ, times its rows
 	halfLife float64 // of the published model, or 0
+	hurried  bool    // the level of the labels moves within a large step
 }
 
 const (
@@ -28,12 +31,15 @@ func (s schedule) batchRows() int {
 	if s.spec.MKL.Batch > 0 {
 		return s.spec.MKL.Batch
 	}
-	size := min(max(s.age/int64(32*s.effort()), minBatch), maxBatch)
+	size := min(max(s.age/int64(16*s.effort()), minBatch), maxBatch)
 	if s.spec.MKL.HalfLife == 0 {
 		size = min(size, maxWatchingBatch)
 	}
-	if s.halfLife > 0 {
-		size = int64(math.Min(float64(size), max(s.halfLife/8, 64)))
+	if s.hurried {
+		size = minBatch
+	}
+	if h := s.spec.MKL.HalfLife; h > 0 {
+		size = int64(math.Min(float64(size), max(h/8, 64)))
 	}
 	return 1 << (bits.Len64(uint64(size)) - 1)
 }
@@ -47,27 +53,44 @@ func (s schedule) effort() int {
 	return 1
 }
 
-// memory is the number of recent rows that are worth revisiting.
-func (s schedule) memory() int64 {
-	if h := s.spec.MKL.HalfLife; h > 0 {
-		return int64(math.Min(2*h, float64(s.capacity)))
+// passes is how often rows are worth going through. Stopping early regularises, so
+// the more the penalty does, the fewer it takes.
+func (s schedule) passes() int {
+	strength := s.strength
+	if lambda := s.spec.MKL.Lambda; lambda > 0 {
+		strength = lambda * float64(s.horizon())
 	}
-	return int64(s.capacity)
+	return int(max(2, min(3/strength, 4*float64(s.effort()), 256/float64(s.outputs))))
 }
 
-// young reports whether the window holds all that the learner remembers. Only then
-// are rows replayed, which bounds the extra work after each drift.
-func (s schedule) young() bool { return s.age <= s.memory() }
-
-// windowStride thins the rows that enter the window of a long, steady stream, so
-// that checkpoints stay small.
-func (s schedule) windowStride() int {
-	const maxStride = 16
-	span := float64(s.age)
+// horizon is the number of recent rows that the leader is meant to remember.
+func (s schedule) horizon() int64 {
 	if h := s.spec.MKL.HalfLife; h > 0 {
-		span = min(span, 2*h)
+		return int64(math.Min(max(2*h, minBatch), float64(s.age)))
 	}
-	return min(1+int(span)/s.capacity, maxStride)
+	return s.age
+}
+
+// young reports whether the sample holds all that the leader remembers, and it has
+// not been through its horizon yet. Only then are rows replayed.
+func (s schedule) young() bool { return s.age <= min(s.horizon(), int64(s.capacity)) }
+
+// priming returns the number and size of the steps that bring a new race close to
+// the optimum on n rows.
+func (s schedule) priming(n int) (steps, size int) {
+	steps = 48 + 8*s.passes()
+	return steps, max(2*minBatch, min(s.passes()*n/steps, maxWatchingBatch))
+}
+
+// lag is the number of rows from the order for a basis, on a sample of n, to its
+// trial. At a thousand rows a second that is time enough to build it.
+func (s schedule) lag(n int64) int64 { return 1536 + n/8 }
+
+// sampleStride thins the rows that enter the sample of a long stream, so that
+// checkpoints stay small.
+func (s schedule) sampleStride() int {
+	const maxStride = 16
+	return min(1+int(s.horizon())/s.capacity, maxStride)
 }
 
 // roundRows is the number of rows that all workers together take in a round.

@@ -20,34 +20,56 @@ type Snapshot struct {
 	learner *Learner
 }
 
-// gapRows is the most window rows on which a snapshot measures the gap. Rows from
-// before a drift are left out.
+// gapRows is the most rows of the sample on which a snapshot measures the gap. They
+// come from those that the model is meant to remember.
 const gapRows = 16384
 
 // Snapshot applies the waiting rows to a copy of the learner, so the learner goes
 // on as if it had never been asked. It returns [ErrNoRows] if there are none.
-func (l *Learner) Snapshot() (*Snapshot, error) {
-	c := l.clone()
-	if err := c.Flush(); err != nil {
+func (l *Learner) Snapshot() (*Snapshot, error) { return l.Clone().finish() }
+
+// Provisional reports whether a snapshot would have to build a basis, or wait for one.
+func (l *Learner) Provisional() bool { return l.intake.Warming() || l.Waiting() }
+
+// Glimpse is a quick [Learner.Snapshot], for when a later one will follow. It does not
+// wait for a new basis where there is an old one, and in the warm-up it builds a small one.
+func (l *Learner) Glimpse() (*Snapshot, error) {
+	c := l.Clone()
+	if c.hasty = true; c.champion != nil && c.Waiting() {
+		c.build = nil
+	}
+	return c.finish()
+}
+
+func (l *Learner) finish() (*Snapshot, error) {
+	if err := l.Flush(); err != nil {
 		return nil, err
 	}
-	s := c.champion.Solver()
-	s.Polish()
-	rows := c.window.newest(int(min(max(c.age, minBatch), gapRows)))
-	return c.snapshot(s, s.Certify(c.wholeBatch(rows)), rows.Len()), nil
+	s := l.champion.Model(l.course())
+	remembered := l.schedule().horizon()
+	if h := l.champion.HalfLife(); h > 0 {
+		remembered = min(remembered, max(int64(2*h), minBatch))
+	}
+	rows := l.sample.spread(gapRows, max(l.sample.since(l.seen-remembered), minBatch))
+	return l.snapshot(s, s.Certify(l.wholeBatch(rows)), rows.Len()), nil
 }
 
 // Flush ends the warm-up and trains on the waiting rows, however few they are.
 func (l *Learner) Flush() error {
 	if l.intake.Warming() {
-		return l.start(true)
+		if err := l.start(true); err != nil {
+			return err
+		}
+	}
+	if _, err := l.drain(false); err != nil {
+		return err
 	}
 	// The newest rows get a step of their own, so that the evidence for the gate is
 	// about a model that has learned from all the others.
 	rows, split := l.intake.Pending, max(l.intake.Pending.Len()-evidenceRows, 0)
 	for _, part := range []encode.Rows{rows.Slice(0, split), rows.Slice(split, rows.Len())} {
 		if part.Len() > 0 {
-			l.learn(part)
+			l.train(part)
 		}
 	}
 	l.intake.Pending = rows.Empty(0)
@@ -94,6 +116,7 @@ func (l *Learner) update(b *basis.Basis, id string, v []float32, eta []float64) 
 	for _, count := range l.intake.Rejected {
 		u.RejectedRows += count
 	}
+	u.NoBetterThanConstant = l.champion.Useless()
 	l.books.scoreboard.report(&u.Training)
 	for _, k := range b.Kernels {
 		u.Kernels = append(u.Kernels, k.Name)
@@ -113,15 +136,13 @@ func (l *Learner) update(b *basis.Basis, id string, v []float32, eta []float64) 
 	return u
 }
 
-// clone copies all that training changes, for a learner that nobody hears.
-func (l *Learner) clone() *Learner {
+// Clone copies all that training changes, for a learner that nobody hears. The copy
+// may be used while the original trains on.
+func (l *Learner) Clone() *Learner {
 	c := *l
-	c.Hooks, c.log, c.intake, c.window = Hooks{}, slog.New(slog.DiscardHandler), l.intake.Clone(), l.window.clone()
+	c.Hooks, c.log, c.intake, c.sample = Hooks{}, slog.New(slog.DiscardHandler), l.intake.Clone(), l.sample.clone()
 	if l.champion != nil {
 		c.champion = l.champion.Clone()
-	}
-	if l.trial != nil {
-		c.trial = &trial{l.trial.race.Clone(), l.trial.score}
 	}
 	return &c
 }

@@ -71,10 +71,16 @@ func jsonRows(n int, line func(i int) string) *table.Batch {
 	return must(codec.JSON.Decode(context.Background(), text.Bytes(), table.Options{}))[0]
 }
 
-func (l *Learner) fed(batches ...*table.Batch) *Learner {
+// added may leave rows waiting for a basis.
+func (l *Learner) added(batches ...*table.Batch) *Learner {
 	for _, b := range batches {
 		must(l.Add(b, "test"))
 	}
+	return l
+}
+
+func (l *Learner) fed(batches ...*table.Batch) *Learner {
+	must(0, l.added(batches...).CatchUp(true))
 	return l
 }
 

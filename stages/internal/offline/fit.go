@@ -15,6 +15,7 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/files"
+	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
@@ -73,6 +74,9 @@ func Fit(ctx context.Context, cfg *config.Config, file files.File, o Options, lo
 		return schemas.File{}, err
 	}
 	u := snapshot.Update
+	if u.NoBetterThanConstant {
+		log.Warn(report.Useless)
+	}
 	u.Lineage, u.Version, u.Created = store.NewID(), 1, time.Now().UTC()
 	if f.scores != nil {
 		if err := f.scores.Close(u); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
@@ -32,6 +33,8 @@ type Work struct {
 	Learner  *learn.Learner
 	Progress store.Progress
 	Epoch    string
+	// More says that rows are still coming, so that a model need not wait for a basis.
+	More bool
 }
 
 // ErrOvertaken means that someone else has replaced the learner's checkpoint.
@@ -68,6 +71,9 @@ func (p *Publisher) Due(quiet bool) bool {
 	return p.Behind() && time.Since(p.published) >= interval && (quiet || time.Since(p.unpublished) >= interval)
 }
 
+// Silent reports whether no model has gone out yet.
+func (p *Publisher) Silent() bool { return p.published.IsZero() && p.gate.Live.Get() == nil }
+
 // Poll takes in what operators' commands and other writers have done.
 func (p *Publisher) Poll(ctx context.Context) error {
 	if err := p.adoptHead(ctx); err != nil {
@@ -103,8 +109,12 @@ func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
 	var candidate *learn.Snapshot
 	covered := publish
 	if publish && p.base.Held != store.HeldByRollback {
+		snapshot := w.Learner.Snapshot
+		if w.More && w.Learner.Provisional() && w.Learner.Counts().Rows > 0 {
+			snapshot, covered = w.Learner.Glimpse, false
+		}
 		var err error
-		if candidate, err = w.Learner.Snapshot(); err != nil && !errors.Is(err, learn.ErrNoRows) {
+		if candidate, err = snapshot(); err != nil && !errors.Is(err, learn.ErrNoRows) {
 			p.log.Warn("the rows so far give no model", "cause", err)
 			covered = false
 		}
@@ -183,6 +193,9 @@ func (p *Publisher) saved(ctx context.Context, offered bool, candidate *learn.Sn
 		}
 		if err != nil {
 			return err
+		}
+		if old := p.gate.Live.Get(); live.Update.NoBetterThanConstant && (old == nil || !old.Update.NoBetterThanConstant) {
+			p.log.Warn(report.Useless, "version", live.Update.Version)
 		}
 		p.gate.Live.Set(live)
 		p.log.Info("published", "version", live.Update.Version, "rows", live.Update.Rows)

@@ -32,7 +32,7 @@ func (w *worker) help(ctx context.Context) error {
 		if err := h.work(ctx); err != nil {
 			return err
 		}
-		h.w.observe(h.learner, h.base.Progress, h.own.source)
+		h.w.observe(h.learner, h.base.Progress, h.base, h.own.source)
 		if over, err := w.reassigned(); over || err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (h *helper) follow(ctx context.Context) (err error) {
 		return err
 	}
 	if h.base == nil || h.w.flow.Session.State.Head.Checkpoint.Root != h.base.Checkpoint.Root {
-		h.learner, h.base, err = train.Load(ctx, h.w.cfg, h.w.flow.Session.State, learn.Source{Earlier: h.learner, NoWindow: true}, h.w.log)
+		h.learner, h.base, err = train.Load(ctx, h.w.cfg, h.w.flow.Session.State, learn.Source{Earlier: h.learner, NoSample: true}, h.w.log)
 		if err == nil && h.own.idle() && h.canWork() {
 			err = h.own.refresh(ctx, h.learner, h.base.Epoch, h.base.Progress)
 		}

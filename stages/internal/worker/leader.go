@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ type leader struct {
 	progress  store.Progress // what the learner has counted
 	sharing   bool           // it leads rounds, and does not read every partition
 	polled    time.Time
+	head      *store.Manifest // as of the last look
 }
 
 func (w *worker) lead(ctx context.Context) error {
@@ -33,7 +35,7 @@ func (w *worker) lead(ctx context.Context) error {
 		return err
 	}
 	learner.Hooks.OnLateFault = w.flow.Rejects.Row
-	l := &leader{w: w, publisher: w.flow.Publisher, learner: learner, progress: base.Progress.Clone()}
+	l := &leader{w: w, publisher: w.flow.Publisher, learner: learner, progress: base.Progress.Clone(), head: base}
 	l.publisher.Begin(base)
 	w.log.Info("leading", "lineage", base.Lineage, "rows", learner.Counts().Rows)
 	if err = l.poll(ctx); err == nil {
@@ -80,13 +82,13 @@ func (l *leader) alone(ctx context.Context) error {
 	defer source.Close()
 	p := &pump{source: source, trainer: train.Trainer{Learner: l.learner, Progress: &l.progress, Rejects: l.w.flow.Rejects}}
 	for {
-		if err := p.run(ctx, math.MaxInt); err != nil {
+		if err := l.pump(ctx, p); err != nil {
 			return err
 		}
 		l.publisher.Changed(p.since)
 		p.since = time.Time{}
-		l.w.observe(l.learner, l.progress, source)
-		if over, err := l.attend(ctx, source.Finished(), source.Drained() && time.Since(p.last) > 2*tick); over || err != nil {
+		quiet, first := source.Drained() && time.Since(p.last) > 2*tick, l.publisher.Silent() && l.learner.Started()
+		if over, err := l.attend(ctx, source.Finished(), quiet || first, func() error { return l.publishAside(ctx, p) }); over || err != nil {
 			return err
 		}
 		if l.canShare() {
@@ -95,10 +97,30 @@ func (l *leader) alone(ctx context.Context) error {
 	}
 }
 
+func (l *leader) pump(ctx context.Context, p *pump) error {
+	err := cmp.Or(p.run(ctx, math.MaxInt), l.learner.CatchUp(false))
+	l.w.observe(l.learner, l.progress, l.head, p.source)
+	return err
+}
+
+// publishAside saves and publishes a copy of the learner, and goes on reading meanwhile.
+// Until it returns, the publisher and the session belong to the goroutine that does so.
+func (l *leader) publishAside(ctx context.Context, p *pump) (err error) {
+	work := publish.Work{Learner: l.learner.Clone(), Progress: l.progress.Clone(), More: time.Since(p.last) < l.w.cfg.Publish.Every || l.learner.Started()}
+	saved := make(chan error, 1)
+	go func() { saved <- l.publisher.Save(ctx, work, true) }()
+	for err == nil && len(saved) == 0 && !p.source.Finished() && l.w.flow.Rejects.TooMany() == nil {
+		err = l.pump(ctx, p)
+	}
+	err = cmp.Or(<-saved, err)
+	l.publisher.Changed(p.since)
+	return err
+}
+
 // attend does what is due between rows: publishing, stopping and changing roles.
 // It reports whether the role is over.
-func (l *leader) attend(ctx context.Context, finished, quiet bool) (over bool, err error) {
-	if time.Since(l.polled) > 10*tick {
+func (l *leader) attend(ctx context.Context, finished, quiet bool, publish func() error) (over bool, err error) {
+	if l.head = l.w.flow.Session.State.Head; time.Since(l.polled) > 10*tick {
 		if err := l.poll(ctx); err != nil {
 			return true, err
 		}
@@ -107,7 +129,7 @@ func (l *leader) attend(ctx context.Context, finished, quiet bool) (over bool, e
 		return true, l.end(ctx, failure, finished)
 	}
 	if l.publisher.Due(quiet) {
-		if err := l.save(ctx, true); err != nil {
+		if err := publish(); err != nil {
 			return true, err
 		}
 	}
@@ -119,7 +141,7 @@ func (l *leader) attend(ctx context.Context, finished, quiet bool) (over bool, e
 
 // end saves for the last time, and returns errDone or the failure.
 func (l *leader) end(ctx context.Context, failure error, finished bool) error {
-	if err := l.poll(ctx); err != nil {
+	if err := cmp.Or(l.learner.CatchUp(true), l.poll(ctx)); err != nil {
 		return err
 	}
 	if l.publisher.Behind() {

@@ -52,8 +52,8 @@ func (l *leader) together(ctx context.Context) error {
 				return err
 			}
 		}
-		l.w.observe(l.learner, l.progress, own.source)
-		if over, err := l.attend(ctx, l.w.flow.Input.EndedBy(l.progress), false); over || err != nil {
+		l.w.observe(l.learner, l.progress, l.head, own.source)
+		if over, err := l.attend(ctx, l.w.flow.Input.EndedBy(l.progress), false, func() error { return l.save(ctx, true) }); over || err != nil {
 			return err
 		}
 	}

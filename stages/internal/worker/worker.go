@@ -111,12 +111,12 @@ func (w *worker) reassigned() (bool, error) {
 }
 
 // observe tells the monitor how things stand, a few times a second.
-func (w *worker) observe(learner *learn.Learner, p store.Progress, s *source.Source) {
+func (w *worker) observe(learner *learn.Learner, p store.Progress, head *store.Manifest, s *source.Source) {
 	if time.Since(w.observed) < 4*tick {
 		return
 	}
 	w.observed = time.Now()
-	head, counts := w.flow.Session.State.Head, learner.Counts()
+	counts := learner.Counts()
 	sample := monitor.Sample{
 		Rows: counts.Rows, Drifts: counts.Drifts, Bases: counts.Bases, RejectedRows: map[string]int64{},
 		RejectedMessages: p.RejectedMessages, LostOffsets: p.LostOffsets, Lag: map[int]int64{}, Fetched: w.observed,

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/fxamacker/cbor/v2"
@@ -19,19 +20,18 @@ import (
 // all that training would index or divide by.
 var ErrDamaged = errors.New("its parts do not fit each other or the config")
 
-var decoding = func() cbor.DecMode {
-	mode, err := cbor.DecOptions{
-		MaxArrayElements: math.MaxInt32, MaxMapPairs: 1 << 20, UTF8: cbor.UTF8DecodeInvalid,
-		ExtraReturnErrors: cbor.ExtraDecErrorUnknownField,
-	}.DecMode()
+var strict, lenient = decoding(cbor.ExtraDecErrorUnknownField), decoding(cbor.ExtraDecErrorNone)
+
+func decoding(errs cbor.ExtraDecErrorCond) cbor.DecMode {
+	mode, err := cbor.DecOptions{MaxArrayElements: math.MaxInt32, MaxMapPairs: 1 << 20, UTF8: cbor.UTF8DecodeInvalid, ExtraReturnErrors: errs}.DecMode()
 	if err != nil {
 		panic(err)
 	}
 	return mode
-}()
+}
 
 // Decode refuses a field that it has no place for, which would otherwise be lost.
-func Decode(data []byte, into any) error { return decoding.Unmarshal(data, into) }
+func Decode(data []byte, into any) error { return strict.Unmarshal(data, into) }
 
 // Reader returns a stored part.
 type Reader func(name string) ([]byte, error)
@@ -43,6 +43,30 @@ func (read Reader) Decode(name string, into any) error {
 		return err
 	}
 	return Decode(data, into)
+}
+
+// Root reads a root of any version, as one of the newest.
+func (read Reader) Root(name string) (*Root, error) {
+	data, err := read(name)
+	if err != nil {
+		return nil, err
+	}
+	var head struct{ Version int }
+	if err := lenient.Unmarshal(data, &head); err != nil {
+		return nil, err
+	}
+	switch head.Version {
+	case 0:
+		var old Root1
+		if err := Decode(data, &old); err != nil {
+			return nil, err
+		}
+		return old.upgrade(read)
+	case Version:
+		root := &Root{}
+		return root, Decode(data, root)
+	}
+	return nil, fmt.Errorf("it has version %d, and this release reads up to %d: upgrade the job", head.Version, Version)
 }
 
 // Writer gathers a checkpoint's parts.

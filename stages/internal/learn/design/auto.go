@@ -20,30 +20,27 @@ const (
 	plainLandmarks  = 256
 	singleLandmarks = 32
 	minLandmarks    = 8
-	maxHashed       = 16 // categories; every text gets a kernel
-	normalizeRows   = 4096
+	maxHashed       = 16   // categories; every text gets a kernel
+	normalizeRows   = 4096 // enough to centre and scale a map
 )
 
-// auto chooses a bank: a linear kernel and three plain ones on all columns, five
+// addAuto chooses a bank: a linear kernel and three plain ones on all columns, five
 // with learned metrics, a few on pairs of columns, one on each column, one on the
 // tails, and a hashed one for each text and each category with many levels.
-func auto(s Sample) (*schemas.Basis, error) {
-	b, err := newBuilder(s, true)
-	if err != nil {
-		return nil, err
-	}
+func (b *builder) addAuto() error {
 	relevance := b.relevance()
 	var plans []plan
 	if len(b.Inputs) > 0 {
-		top := func(n int) []int { return slices.Sorted(slices.Values(head(ranked(relevance), n))) }
+		top := func(n int) []int { return slices.Sorted(slices.Values(head(b.steady(ranked(relevance)), n))) }
 		joint := top(maxInputs)
-		plans = slices.Concat(b.plainPlans(joint), b.fittedPlans(top(maxFitted)), b.learnedPlans(joint, relevance), b.singlePlans(relevance))
+		learned := b.learnedPlans(joint, relevance)
+		plans = slices.Concat(b.plainPlans(joint), b.fittedPlans(top(maxFitted)), learned, b.singlePlans(relevance))
 	}
-	if err := b.addDense(plans, normalizeRows); err != nil {
-		return nil, err
+	if err := b.addDense(plans, normalizeRows/4); err != nil {
+		return err
 	}
 	if err := b.addTails(relevance); err != nil {
-		return nil, err
+		return err
 	}
 	categories := 0
 	for f, field := range b.Fields {
@@ -54,7 +51,7 @@ func auto(s Sample) (*schemas.Basis, error) {
 			b.addHashed(field.Name+" (all levels)", f)
 		}
 	}
-	return &b.Basis, nil
+	return nil
 }
 
 func nystrom(k approx.Kernel, landmarks []float32) func(simd.Matrix) (*approx.Map, error) {
@@ -71,7 +68,7 @@ func smooth(bandwidth float64) approx.Kernel {
 
 func (b *builder) plainPlans(columns []int) []plan {
 	x := view(b.x, head(b.order, normalizeRows), columns, nil)
-	landmarks, median := distinct(x, plainLandmarks), medianDistance(x, false)
+	landmarks, median := distinct(x, b.sized(plainLandmarks)), medianDistance(x, false)
 	return []plan{
 		{"all: linear", columns, nil, identity},
 		{"all: wide", columns, nil, nystrom(smooth(0.7*median), landmarks)},
@@ -99,7 +96,7 @@ func (b *builder) fittedPlans(columns []int) []plan {
 func (b *builder) singlePlans(relevance []float64) []plan {
 	room := singleFeatures
 	fields := slices.DeleteFunc(ranked(b.fieldRelevance(relevance)), func(f int) bool { return b.Fields[f].Kind == schemas.Text })
-	landmarks := max(minLandmarks, min(singleLandmarks, room/len(fields)))
+	landmarks := max(minLandmarks, min(max(b.sized(singleLandmarks), singleLandmarks/2), room/len(fields)))
 	plans := make([]plan, len(b.Fields))
 	for _, f := range fields {
 		columns := b.columnsOf(f)
@@ -120,7 +117,7 @@ func (b *builder) singlePlans(relevance []float64) []plan {
 // among its distinct values.
 func singlePoints(x simd.Matrix, count int) []float32 {
 	if x.Cols > 1 {
-		return spread(x, nil, count)
+		return spread(x, nil, count, 0)
 	}
 	values := slices.Compact(slices.Sorted(slices.Values(x.Data)))
 	if len(values) <= count {

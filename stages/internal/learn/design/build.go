@@ -23,22 +23,28 @@ type Design struct {
 
 // Build makes the listed kernels from a sample, or chooses some if none are listed.
 func Build(s Sample, kernels config.Kernels) (d *Design, err error) {
-	var spec *schemas.Basis
+	b, err := newBuilder(s, kernels == nil)
+	if err != nil {
+		return nil, err
+	}
 	if kernels == nil {
-		spec, err = auto(s)
+		err = b.addAuto()
 	} else {
-		spec, err = configured(s, kernels)
+		err = b.addListed(kernels)
 	}
 	if err != nil {
 		return nil, err
 	}
+	spec := &schemas.Basis{Fields: b.Fields, Inputs: b.Inputs, Kernels: b.Kernels}
 	d = &Design{Rows: s.Rows.Len()}
 	if d.Basis, err = basis.New(spec); err != nil {
 		return nil, err
 	}
-	parallel.Do(func() { d.Metric = sketchMetric(d.Basis, s.Rows) }, func() {
+	parallel.Do(func() {
+		d.Metric = sketchMetric(d.Basis, s.Rows, max(b.sized(metricRank), metricRank/2))
+	}, func() {
 		d.Encoded, err = spec.Encode()
-		d.ID, d.Profile = schemas.BasisID(d.Encoded), newProfile(s.Layout, s.Rows)
+		d.ID, d.Profile = schemas.BasisID(d.Encoded), newProfile(s.Layout, s.Rows, b.trends)
 	})
 	return d, err
 }
@@ -51,12 +57,10 @@ func (d *Design) Save(w *checkpoint.Writer, r *checkpoint.Race) {
 	r.Profile = checkpoint.Each(d.Profile, func(e Extent) checkpoint.Extent { return checkpoint.Extent(e) })
 }
 
-// Load returns a stored race's design, which may be one of those that are known.
-func Load(r *checkpoint.Race, read checkpoint.Reader, known []*Design) (d *Design, err error) {
-	for _, old := range known {
-		if old.basisPart == r.BasisPart && old.metricPart == r.MetricPart {
-			return old, nil
-		}
+// Load returns a stored race's design, which may be the one that is known.
+func Load(r *checkpoint.Race, read checkpoint.Reader, known *Design) (d *Design, err error) {
+	if known != nil && known.basisPart == r.BasisPart && known.metricPart == r.MetricPart {
+		return known, nil
 	}
 	d = &Design{ID: r.ID, Metric: &mkl.Metric{}, Rows: r.Built, basisPart: r.BasisPart, metricPart: r.MetricPart}
 	d.Profile = checkpoint.Each(r.Profile, func(e checkpoint.Extent) Extent { return Extent(e) })

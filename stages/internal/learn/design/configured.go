@@ -12,20 +12,16 @@ import (
 	"github.com/etastream/etastream/schemas"
 )
 
-// configured builds the kernels that a config lists, on standardised columns.
+// addListed builds the kernels that a config lists, on standardised columns.
 // A linear kernel on one text, or on one category with many levels, is hashed,
 // and hashed kernels move to the end.
-func configured(s Sample, kernels []config.Kernel) (*schemas.Basis, error) {
-	b, err := newBuilder(s, false)
-	if err != nil {
-		return nil, err
-	}
+func (b *builder) addListed(kernels []config.Kernel) error {
 	var plans []plan
 	var later []func()
 	for _, k := range kernels {
 		fields, err := b.fieldsOf(k)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if k.Type == config.Linear && len(fields) == 1 && b.needsHashing(fields[0]) {
 			later = append(later, func() { b.addHashed(k.Name, fields[0]) })
@@ -34,21 +30,25 @@ func configured(s Sample, kernels []config.Kernel) (*schemas.Basis, error) {
 		var columns []int
 		for _, f := range fields {
 			if b.Fields[f].Kind == schemas.Text && (k.Columns != nil || len(b.Inputs) == 0) {
-				return nil, fmt.Errorf("kernel %q: column %q is text, which needs a linear kernel of its own", k.Name, b.Fields[f].Name)
+				return fmt.Errorf("kernel %q: column %q is text, which needs a linear kernel of its own", k.Name, b.Fields[f].Name)
 			}
 			columns = append(columns, b.columnsOf(f)...)
 		}
-		plans = append(plans, plan{name: k.Name, columns: columns, build: func(x simd.Matrix) (*approx.Map, error) {
+		plans = append(plans, plan{name: k.Name, columns: b.steady(columns), build: func(x simd.Matrix) (*approx.Map, error) {
 			return Approximate(k, x, k.Features)
 		}})
 	}
-	if err := b.addDense(plans, s.Rows.Len()); err != nil {
-		return nil, err
+	rows := normalizeRows
+	if b.First {
+		rows = b.Rows.Len()
+	}
+	if err := b.addDense(plans, rows); err != nil {
+		return err
 	}
 	for _, add := range later {
 		add()
 	}
-	return &b.Basis, nil
+	return nil
 }
 
 func (b *builder) fieldsOf(k config.Kernel) ([]int, error) {

@@ -16,28 +16,74 @@ import (
 // Sample is the rows from which a basis is built.
 type Sample struct {
 	Layout *encode.Layout
-	Rows   encode.Rows
+	Rows   encode.Rows // in the stream's order
 	// Targets has a row for each of Rows. Only automatic kernels depend on it.
 	Targets simd.Matrix
+	// First marks the warm-up, on which listed kernels are exactly as they are listed.
+	First bool
+	// Bounded keeps a far-out number from giving a far-out score, which suits classes:
+	// their scores mean nothing more beyond a point.
+	Bounded bool
+	// Small asks for the smallest automatic bank.
+	Small bool
 }
 
 // builder holds a sample in encoded form while kernels are added to its basis.
 type builder struct {
 	Sample
 	schemas.Basis
-	x     simd.Matrix // the inputs of every row
-	order []int       // the rows, shuffled
+	x      simd.Matrix // the inputs of every row
+	order  []int       // the rows, shuffled
+	trends []bool      // by slot
+	size   float64     // of the automatic bank, as a share of the largest
 }
 
 func newBuilder(s Sample, robust bool) (*builder, error) {
 	b := &builder{Sample: s, order: rand.New(rand.NewPCG(5, 6)).Perm(s.Rows.Len())}
-	b.Fields, b.Inputs = s.Layout.Fields, inputs(s, robust)
+	// An output costs about as much as the features themselves do, over this many.
+	const cheapOutputs = 32
+	if b.size = max(smallest, min(1, cheapOutputs/float64(s.Targets.Cols))); s.Small {
+		b.size = smallest
+	}
+	b.Targets, b.trends = tamed(s.Targets), trends(s)
+	if s.First && !robust {
+		clear(b.trends)
+	}
+	b.Fields, b.Inputs = s.Layout.Fields, inputs(s, robust, b.trends)
 	encoder, err := encode.NewEncoder(s.Layout, b.Inputs)
 	if err != nil {
 		return nil, err
 	}
 	b.x = simd.Wrap(s.Rows.Len(), encoder.Dim(), encoder.All(s.Rows))
 	return b, nil
+}
+
+// tamed returns the targets in units of their deviation, and clipped: wild ones must
+// not decide the kernels.
+func tamed(targets simd.Matrix) simd.Matrix {
+	y := view(targets, sequence(targets.Rows), nil, nil)
+	subtractMean(y)
+	var squares float64
+	for _, v := range y.Data {
+		squares += float64(v) * float64(v) / float64(y.Rows)
+	}
+	const wild = 16
+	for i, v := range y.Data {
+		y.Data[i] = float32(max(-wild, min(wild, float64(v)/max(math.Sqrt(squares), 1e-30))))
+	}
+	return y
+}
+
+func (b *builder) sized(n int) int { return int(b.size * float64(n)) }
+
+// blocked returns up to n shuffled rows, of which those that a fit holds out are
+// whole stretches of the stream. A row's neighbours would give its label away.
+func (b *builder) blocked(n int) []int {
+	const stretches = 20
+	rows := slices.Clone(head(b.order, n))
+	heldOut := func(row int) int { return row * stretches / b.x.Rows % 5 / 4 }
+	slices.SortStableFunc(rows, func(i, j int) int { return heldOut(i) - heldOut(j) })
+	return rows
 }
 
 // columnsOf returns the inputs that come from a field.

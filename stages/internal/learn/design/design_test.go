@@ -83,9 +83,10 @@ func TestLearnedKernelsStretchTheColumnThatMatters(t *testing.T) {
 
 func TestAProfileNamesTheColumnThatMoved(t *testing.T) {
 	profile := build(t, sample(t, 1000, 0), listed).Profile
-	for shift, want := range map[float64]string{0: "", 0.05: "", 1: "x3"} {
-		if s := sample(t, 999, shift); profile.Moved(s.Layout, s.Rows) != want {
-			t.Errorf("after a shift of %v, %q has moved", shift, profile.Moved(s.Layout, s.Rows))
+	for shift, want := range map[float64]string{0: "", 0.05: "", 0.5: "x3", 20: "x3"} {
+		s := sample(t, 999, shift)
+		if moved, far := profile.Moved(s.Layout, s.Rows); moved != want || far != (shift > 2) {
+			t.Errorf("after a shift of %v, %q has moved, and far is %v", shift, moved, far)
 		}
 	}
 }

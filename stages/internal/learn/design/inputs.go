@@ -19,7 +19,7 @@ const (
 
 // inputs encodes every field but the texts. Numbers are standardised or, if
 // robust, bent so that neither skew nor outliers dominate distances.
-func inputs(s Sample, robust bool) (all []schemas.Input) {
+func inputs(s Sample, robust bool, trends []bool) (all []schemas.Input) {
 	for f, field := range s.Layout.Fields {
 		if field.Kind == schemas.Text {
 			continue
@@ -33,8 +33,12 @@ func inputs(s Sample, robust bool) (all []schemas.Input) {
 				made = levels(values)
 			case field.Kind == schemas.Time:
 				made = cycles(values)
+			case trends[s.Layout.Slots[f]+element]:
+				made = append(made, bounded(values, slices.Min(values), slices.Max(values)))
 			case robust && s.Layout.Width <= maxCurves:
-				made = append(made, curve(values))
+				made = append(made, curve(thinned(values, 8192)))
+			case s.Bounded && s.Layout.Width <= maxCurves:
+				made = append(made, clipped(values, s.First))
 			default:
 				made = append(made, standardized(values))
 			}
@@ -52,6 +56,19 @@ func inputs(s Sample, robust bool) (all []schemas.Input) {
 
 func present(values []float64) []float64 { return slices.DeleteFunc(values, math.IsNaN) }
 
+// thinned returns a copy of about n of the values, with their extremes.
+func thinned(values []float64, n int) []float64 {
+	if len(values) <= n {
+		return slices.Clone(values)
+	}
+	kept := append(make([]float64, 0, n+2), slices.Min(values), slices.Max(values))
+	for i := range n {
+		_, share := math.Modf(float64(i) * math.Phi)
+		kept = append(kept, values[int(share*float64(len(values)))])
+	}
+	return kept
+}
+
 func constant(values []float64) bool {
 	return !slices.ContainsFunc(values, func(v float64) bool { return v != values[0] })
 }
@@ -67,19 +84,51 @@ func standardized(values []float64) schemas.Input {
 	return in
 }
 
-// byFrequency returns the distinct values, the commonest first.
-func byFrequency(values []float64) []float64 {
+// clipped is a standard score that stops far out. It can be told to spare all the values.
+func clipped(values []float64, spare bool) schemas.Input {
+	in := standardized(values)
+	if in.Scale == 0 {
+		return in
+	}
+	const far = 5 // deviations
+	lo, hi := in.Center-far/in.Scale, in.Center+far/in.Scale
+	if spare {
+		lo, hi = min(lo, slices.Min(values)), max(hi, slices.Max(values))
+	}
+	return bounded(values, lo, hi)
+}
+
+// bounded is a standard score that stops at lo and hi.
+func bounded(values []float64, lo, hi float64) schemas.Input {
+	in := standardized(values)
+	return schemas.Input{Encoding: schemas.Curve, X: []float64{lo, hi}, Y: []float64{(lo - in.Center) * in.Scale, (hi - in.Center) * in.Scale}}
+}
+
+func frequencies(values []float64) map[float64]int {
 	counts := map[float64]int{}
 	for _, v := range values {
 		counts[v]++
 	}
+	return counts
+}
+
+// byFrequency returns the distinct values, the commonest first.
+func byFrequency(values []float64) []float64 {
+	counts := frequencies(values)
 	return slices.SortedFunc(maps.Keys(counts), func(a, b float64) int {
 		return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b))
 	})
 }
 
+// levels gives each of the commonest levels an input. Where a hashed kernel takes them
+// all, only those that are common enough to matter to a distance get one.
 func levels(hashes []float64) (made []schemas.Input) {
-	for _, hash := range head(byFrequency(hashes), maxLevels) {
+	const common = 0.01
+	counts, all := frequencies(hashes), byFrequency(hashes)
+	for i, hash := range head(all, maxLevels) {
+		if i > 0 && len(all) > maxLevels && float64(counts[hash]) < common*float64(len(hashes)) {
+			break
+		}
 		made = append(made, schemas.Input{Encoding: schemas.Equals, Hash: uint64(hash), Scale: 1})
 	}
 	return made

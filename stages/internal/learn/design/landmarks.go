@@ -33,8 +33,8 @@ func distinct(x simd.Matrix, count int) (landmarks []float32) {
 // spread returns up to count rows of x, each drawn with a chance in proportion to
 // its distance from those before it and to its weight, if there are weights.
 // That covers the data more evenly than a plain sample.
-func spread(x simd.Matrix, weights []float32, count int) (landmarks []float32) {
-	random := rand.New(rand.NewPCG(7, 8))
+func spread(x simd.Matrix, weights []float32, count int, seed uint64) (landmarks []float32) {
+	random := rand.New(rand.NewPCG(7, seed))
 	columns, distances := x.Transposed(), simd.New(1, x.Rows)
 	nearest := slices.Repeat([]float32{1e30}, x.Rows)
 	if weights == nil {
@@ -74,10 +74,11 @@ type plan struct {
 
 // addDense makes and normalises the planned maps, on all cores.
 func (b *builder) addDense(plans []plan, rows int) error {
+	pool := head(b.order, max(rows, landmarkPool))
 	kernels, errs := make([]schemas.Kernel, len(plans)), make([]error, len(plans))
 	parallel.For(len(plans), func(j int) {
 		p := plans[j]
-		x := view(b.x, b.order, p.columns, p.projection)
+		x := view(b.x, pool, p.columns, p.projection)
 		m, err := p.build(x)
 		if err == nil {
 			err = m.Normalize(x.Data[:min(rows, x.Rows)*x.Cols])

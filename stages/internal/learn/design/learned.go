@@ -20,7 +20,7 @@ const (
 	metricRounds     = 4
 	quickRows        = 12288 // the most that a quick model is fitted on
 	learnedFeatures  = 3*learnedLandmarks + 3*plainLandmarks/2
-	learnedLandmarks = 1024
+	learnedLandmarks = 1152
 	landmarkPool     = 16384 // the most rows that landmarks are chosen from
 	maxMixed         = 64    // the most directions that the full metric keeps
 	minRows          = 64    // below this there is too little to learn a metric from
@@ -41,58 +41,95 @@ func weighted(columns []int, weights []float64) space {
 }
 
 // learnedPlans returns the kernels with learned metrics, and those on the pairs of
-// columns that they miss.
+// columns that they miss. It also settles the bank's size.
 func (b *builder) learnedPlans(columns []int, relevance []float64) []plan {
 	if b.x.Rows < minRows || slices.Max(relevance) < 1e-12 {
 		return nil
 	}
-	// Among many inputs a plain kernel sees nothing, so the relevant ones start ahead.
-	weights := make([]float64, len(columns))
-	for i, c := range columns {
-		weights[i] = math.Sqrt(relevance[c]/slices.Max(relevance) + 16/float64(len(columns)))
+	rows := b.blocked(quickRows)
+	scaled := b.refine(rows, b.quickModel(rows, b.startingSpace(columns, relevance), scoutLandmarks), diagonalRoot)
+	b.size = min(b.size, sizeFor(b.quickModel(rows, scaled.space, scoutLandmarks/4).loss/scaled.loss-1))
+	if n := b.sized(quickLandmarks); n > scoutLandmarks {
+		scaled = b.quickModel(rows, scaled.space, n)
 	}
-	scaled, scaledFit := b.refine(weighted(columns, weights), diagonalRoot)
-	mixed, mixedFit := b.refine(scaled, fullRoot)
+	mixed := b.refine(rows, scaled, fullRoot)
 
-	rows := head(b.order, landmarkPool)
-	landmarks := func(s space, fit *quickFit) []float32 {
-		x := view(b.x, rows, s.columns, s.projection)
-		return spread(x, fit.difficulty(x, view(b.Targets, rows, nil, nil)), learnedLandmarks)
+	pool := head(b.order, b.sized(landmarkPool))
+	landmarks := func(m quickModel, seed uint64) []float32 {
+		x := view(b.x, pool, m.columns, m.projection)
+		return spread(x, m.difficulty(x, view(b.Targets, pool, nil, nil)), b.sized(learnedLandmarks), seed)
 	}
 	var own, shared []float32
-	parallel.Do(func() { own = landmarks(scaled, scaledFit) }, func() { shared = landmarks(mixed, mixedFit) })
-	first := func(n int) []float32 { return head(shared, n*len(mixed.projection)/len(mixed.columns)) }
-	quadratic := approx.Kernel{Type: approx.Polynomial, Degree: 2} // follows interactions out to where rows are rare
-	return append([]plan{
-		{"scaled: " + b.describe(scaled), scaled.columns, scaled.projection, nystrom(rough(scaledFit.bandwidth), own)},
-		{"mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(rough(mixedFit.bandwidth), shared)},
-		{"smooth mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(0.3*mixedFit.bandwidth), shared)},
-		{"wide mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(smooth(mixedFit.bandwidth), first(plainLandmarks))},
-		{"quadratic mixed: " + b.describe(mixed), mixed.columns, mixed.projection, nystrom(quadratic, first(plainLandmarks/2))},
-	}, b.pairPlans(relevance, mixed, mixedFit)...)
+	parallel.Do(func() { own = landmarks(scaled, 1) }, func() { shared = landmarks(mixed, 2) })
+	first := func(n int) []float32 { return head(shared, b.sized(n)*len(mixed.projection)/len(mixed.columns)) }
+	on := func(m quickModel, name string, k approx.Kernel, landmarks []float32) plan {
+		return plan{name + ": " + b.describe(m.space), m.columns, m.projection, nystrom(k, landmarks)}
+	}
+	plans := []plan{
+		on(scaled, "scaled", rough(scaled.bandwidth), own),
+		on(mixed, "mixed", rough(mixed.bandwidth), shared),
+		on(mixed, "smooth mixed", smooth(0.27*mixed.bandwidth), shared),
+		on(mixed, "wide mixed", smooth(mixed.bandwidth), first(plainLandmarks)),
+	}
+	if !b.Bounded { // it follows interactions out to where rows are rare
+		plans = append(plans, on(mixed, "quadratic mixed", approx.Kernel{Type: approx.Polynomial, Degree: 2}, first(plainLandmarks/2)))
+	}
+	return append(plans, b.pairPlans(relevance, mixed)...)
 }
 
-// refine improves a space for a few rounds, and returns the one whose quick
-// model did best on rows that it had not seen.
-func (b *builder) refine(s space, root func(columns []int, outer *mat.SymDense) space) (best space, bestFit *quickFit) {
-	rows := head(b.order, quickRows)
-	y := view(b.Targets, rows, nil, nil)
-	for round := 0; ; round++ {
-		x := view(b.x, rows, s.columns, s.projection)
-		fit := newQuickFit(x, y)
-		if bestFit == nil || fit.loss < bestFit.loss {
-			best, bestFit = s, fit
-		}
-		if round == metricRounds {
-			return best, bestFit
-		}
-		outer := fit.gradientOuter(x, simd.Wrap(len(s.columns), x.Cols, s.projection))
+const smallest = 0.25
+
+// sizeFor returns the share of its full size that a bank gets, given what a quick
+// model loses with a quarter of its landmarks. Where noise rules, that is next to
+// nothing, and more features would only cost time.
+func sizeFor(loss float64) float64 {
+	switch {
+	case loss < 0.05:
+		return smallest
+	case loss < 0.10:
+		return 0.5
+	}
+	return 1
+}
+
+// quickModel is a quick fit in some space.
+type quickModel struct {
+	space
+	*quickFit
+}
+
+func (b *builder) quickModel(rows []int, s space, landmarks int) quickModel {
+	return quickModel{s, newQuickFit(view(b.x, rows, s.columns, s.projection), view(b.Targets, rows, nil, nil), landmarks)}
+}
+
+// startingSpace gives the relevant inputs a lead, since among many a plain kernel
+// sees nothing.
+func (b *builder) startingSpace(columns []int, relevance []float64) space {
+	weights := make([]float64, len(columns))
+	for i, c := range columns {
+		weights[i] = math.Sqrt(relevance[c]/max(slices.Max(relevance), 1e-12) + 16/float64(len(columns)))
+	}
+	return weighted(columns, weights)
+}
+
+// refine improves a model's space for a few rounds, and returns the model that did best
+// on rows that it had not seen. For a small bank it gives up as soon as a round fails.
+func (b *builder) refine(rows []int, m quickModel, root func(columns []int, outer *mat.SymDense) space) quickModel {
+	best := m
+	for range metricRounds {
+		x := view(b.x, rows, m.columns, m.projection)
+		outer := m.gradientOuter(x, simd.Wrap(len(m.columns), x.Cols, m.projection))
 		if trace := mat.Trace(outer); !(trace > 1e-20) || math.IsInf(trace, 0) {
-			return best, bestFit
+			break
 		}
 		outer.ScaleSym(1/mat.Trace(outer), outer)
-		s = root(s.columns, outer)
+		if m = b.quickModel(rows, root(m.columns, outer), m.landmarks.Rows); m.loss < best.loss {
+			best = m
+		} else if m.landmarks.Rows <= scoutLandmarks {
+			break
+		}
 	}
+	return best
 }
 
 // faint is the share of the strongest direction's weight below which a direction

@@ -15,7 +15,7 @@ const (
 )
 
 // sketchMetric sketches the covariance of a basis's features on the rows.
-func sketchMetric(b *basis.Basis, rows encode.Rows) *mkl.Metric {
+func sketchMetric(b *basis.Basis, rows encode.Rows, rank int) *mkl.Metric {
 	dense := b.Groups[:b.Dense()]
 	if len(dense) > 0 && b.Kernels[len(dense)-1].Name == tailsName {
 		dense = dense[:len(dense)-1] // a sample says little about rows so rare
@@ -24,8 +24,8 @@ func sketchMetric(b *basis.Basis, rows encode.Rows) *mkl.Metric {
 	for _, size := range dense {
 		width += size
 	}
-	rank := min(metricRank, sketchValues/(width+1))
-	n := min(rows.Len(), 4096, max(sketchValues/(width+1), 4*rank))
+	rank = min(rank, sketchValues/(width+1))
+	n := min(rows.Len(), 8*rank, max(sketchValues/(width+1), 4*rank))
 	picked := sequence(n)
 	for i := range picked {
 		picked[i] = i * rows.Len() / n

@@ -20,8 +20,9 @@ const (
 	pairFields    = 32    // the most relevant, among which pairs are looked for
 	pairRows      = 32768 // the most that are looked at
 	pairOutputs   = 8     // beyond this the quick model is too weak to judge by, and a pair too costly
-	cellRows      = 24    // on average
-	pairEvidence  = 4     // in standard deviations of what chance gives
+	maxBins       = 4 * pairLandmarks
+	cellRows      = 24 // on average
+	pairEvidence  = 4  // in standard deviations of what chance gives
 )
 
 // binned is a field's value in each row, as one of a few bins.
@@ -31,16 +32,16 @@ type binned struct {
 }
 
 // pairPlans returns a kernel for each of the pairs that explain most of the
-// residuals of a fit in the given space.
-func (b *builder) pairPlans(relevance []float64, s space, fit *quickFit) (plans []plan) {
+// residuals of a fit.
+func (b *builder) pairPlans(relevance []float64, fit quickModel) (plans []plan) {
 	if b.Targets.Cols > pairOutputs {
 		return nil
 	}
 	rows := head(b.order, pairRows)
-	residuals := fit.errors(view(b.x, rows, s.columns, s.projection), view(b.Targets, rows, nil, nil))
+	residuals := fit.errors(view(b.x, rows, fit.columns, fit.projection), view(b.Targets, rows, nil, nil))
 	var fields []binned
 	for _, f := range ranked(b.fieldRelevance(relevance)) {
-		if kind := b.Fields[f].Kind; len(fields) < pairFields && (kind == schemas.Number || kind == schemas.Category) {
+		if kind := b.Fields[f].Kind; len(fields) < pairFields && kind != schemas.Text && !b.trends[b.Layout.Slots[f]] && (kind == schemas.Number || kind == schemas.Category) {
 			fields = append(fields, b.bin(f, rows, int(math.Sqrt(float64(len(rows))/cellRows))))
 		}
 	}
@@ -51,7 +52,7 @@ func (b *builder) pairPlans(relevance []float64, s space, fit *quickFit) (plans 
 			pairs = append(pairs, [2]binned{g, f})
 		}
 		if b.Fields[f.field].Kind == schemas.Number { // with itself, for what is finer still
-			pairs = append(pairs, [2]binned{f, b.bin(f.field, rows, min(len(rows)/cellRows, 4*pairLandmarks))})
+			pairs = append(pairs, [2]binned{f, b.bin(f.field, rows, min(len(rows)/cellRows, maxBins))})
 		}
 	}
 	gains := make([]float64, len(pairs))
@@ -70,8 +71,8 @@ func (b *builder) pairPlan(f, g int) plan {
 		name, columns, width = b.Fields[f].Name+" (fine)", b.columnsOf(f), 1.0/32
 	}
 	return plan{name, columns, nil, func(x simd.Matrix) (*approx.Map, error) {
-		x = x.RowRange(0, min(x.Rows, landmarkPool))
-		return approx.Nystrom(rough(width*medianDistance(x, false)), spread(x, nil, pairLandmarks), x.Cols)
+		x = x.RowRange(0, min(x.Rows, landmarkPool/2))
+		return approx.Nystrom(rough(width*medianDistance(x, false)), spread(x, nil, b.sized(pairLandmarks), 0), x.Cols)
 	}}
 }
 
@@ -79,7 +80,7 @@ func (b *builder) pairPlan(f, g int) plan {
 // hashes are cut like numbers. Missing values get the first bin.
 func (b *builder) bin(field int, rows []int, n int) binned {
 	all := b.Rows.Slot(b.Layout.Slots[field])
-	sorted := present(slices.Clone(all))
+	sorted := present(thinned(all, 8*maxBins))
 	slices.Sort(sorted)
 	var edges []float64
 	for i := 0; i < n && len(sorted) > 0; i++ {

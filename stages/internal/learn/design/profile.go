@@ -17,9 +17,10 @@ type Extent struct {
 	Low, High float64   // of a number
 	Levels    []float64 // of a category
 	Outside   float64   // the sample's own share of other values
+	Trend     bool      // the basis does not depend on where the values go
 }
 
-func newProfile(l *encode.Layout, rows encode.Rows) Profile {
+func newProfile(l *encode.Layout, rows encode.Rows, trends []bool) Profile {
 	profile := make(Profile, l.Width)
 	eachSlot(l, func(field schemas.Field, slot int) {
 		e, values := &profile[slot], present(rows.Slot(slot))
@@ -28,27 +29,34 @@ func newProfile(l *encode.Layout, rows encode.Rows) Profile {
 		} else if field.Kind == schemas.Category {
 			e.Low, e.Levels = 1, head(byFrequency(values), maxLevels)
 		} else {
+			values = thinned(values, 4096)
 			slices.Sort(values)
 			e.Low, e.High = values[len(values)/200], values[len(values)-1-len(values)/200]
 		}
-		e.Outside = e.outside(rows.Slot(slot))
+		// Times always move on, which matters only until a week of them has been seen.
+		e.Outside, e.Trend = e.outside(rows.Slot(slot)), trends[slot] || field.Kind == schemas.Time && e.High-e.Low >= 7*day
 	})
 	return profile
 }
 
-// Moved returns the name of a column whose values have left the profile, or "".
-func (p Profile) Moved(l *encode.Layout, rows encode.Rows) (name string) {
+// Moved returns the name of a column whose values have left the profile, or "". The
+// move is far if they have left it by more than its width.
+func (p Profile) Moved(l *encode.Layout, rows encode.Rows) (name string, far bool) {
 	noise := 3 / math.Sqrt(float64(rows.Len()))
 	eachSlot(l, func(field schemas.Field, slot int) {
 		e, allowed := p[slot], 0.15+noise
 		if e.Low >= e.High && len(e.Levels) <= 1 { // the basis knows nothing of this column
 			allowed = 0.02
 		}
-		if name == "" && e.outside(rows.Slot(slot)) > e.Outside+allowed {
-			name = field.Name
+		if far || e.Trend {
+			return
+		}
+		if excess := e.outside(rows.Slot(slot)) - e.Outside; excess > allowed {
+			width := e.High - e.Low
+			name, far = field.Name, field.Kind != schemas.Time && Extent{Low: e.Low - width, High: e.High + width, Levels: e.Levels}.outside(rows.Slot(slot)) > e.Outside+allowed
 		}
 	})
-	return name
+	return name, far
 }
 
 func (e Extent) outside(values []float64) (share float64) {
@@ -60,10 +68,10 @@ func (e Extent) outside(values []float64) (share float64) {
 	return share
 }
 
-// eachSlot leaves out times, which always move on, and texts.
+// eachSlot leaves out texts.
 func eachSlot(l *encode.Layout, do func(field schemas.Field, slot int)) {
 	for f, field := range l.Fields {
-		for element := 0; field.Kind != schemas.Time && field.Kind != schemas.Text && element < max(field.Length, 1); element++ {
+		for element := 0; field.Kind != schemas.Text && element < max(field.Length, 1); element++ {
 			do(field, l.Slots[f]+element)
 		}
 	}

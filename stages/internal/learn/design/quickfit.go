@@ -17,11 +17,12 @@ type quickFit struct {
 	linearFit
 }
 
-const quickLandmarks = 512
+// The landmarks of the first quick fits, and of the later ones for a bank of full size.
+const scoutLandmarks, quickLandmarks = 256, 768
 
-func newQuickFit(x, y simd.Matrix) *quickFit {
+func newQuickFit(x, y simd.Matrix, landmarks int) *quickFit {
 	n := trainingRows(x.Rows)
-	points := distinct(x.RowRange(0, n), min(quickLandmarks, n/2))
+	points := distinct(x.RowRange(0, n), min(landmarks, n/2))
 	f := &quickFit{landmarks: simd.Wrap(len(points)/x.Cols, x.Cols, points), bandwidth: medianDistance(x, false)}
 	f.linearFit = fitRidge(f.kernel(x), y, f.kernel(f.landmarks), []float64{0.03, 0.3, 3})
 	return f

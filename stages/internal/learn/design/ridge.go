@@ -3,10 +3,7 @@ package design
 import (
 	"math"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/mat"
-
+	"github.com/etastream/etastream/internal/num/cholesky"
 	"github.com/etastream/etastream/internal/num/parallel"
 	"github.com/etastream/etastream/internal/num/simd"
 )
@@ -74,33 +71,19 @@ func subtractMean(m simd.Matrix) []float32 {
 	return mean
 }
 
-// solveRidge returns the rows α with (gram + ridge·penalty)·α = moments, or zeros
-// if rounding has left the system indefinite.
+// solveRidge returns the rows α with (gram + ridge·penalty)·α = moments.
 func solveRidge(gram, penalty, moments simd.Matrix, ridge float64) simd.Matrix {
-	m := gram.Rows
-	system := mat.NewSymDense(m, nil)
-	for i := range m {
-		for j := i; j < m; j++ {
-			system.SetSym(i, j, float64(gram.Row(i)[j])+ridge*float64(penalty.Row(i)[j]))
-		}
-		system.SetSym(i, i, system.At(i, i)*(1+1e-5))
+	system, alpha := simd.New(gram.Rows, gram.Rows), simd.New(moments.Rows, gram.Rows)
+	var mean float64 // of the diagonal, a little of which outweighs float32's rounding
+	for i := range gram.Rows {
+		copy(system.Row(i), gram.Row(i))
+		simd.Axpy(system.Row(i), float32(ridge), penalty.Row(i))
+		mean += float64(system.Row(i)[i]) / float64(gram.Rows)
 	}
-	alpha := simd.New(moments.Rows, m)
-	var cholesky mat.Cholesky
-	if !cholesky.Factorize(system) {
-		return alpha
-	}
-	// SolveVecTo goes through Dtrsm, which is many times slower on one vector.
-	u, x := cholesky.RawU().(*mat.TriDense).RawTriangular(), make([]float64, m)
+	factor := cholesky.New(system, 1e-5*mean+1e-30)
 	for k := range moments.Rows {
-		for i, value := range moments.Row(k) {
-			x[i] = float64(value)
-		}
-		blas64.Trsv(blas.Trans, u, blas64.Vector{N: m, Inc: 1, Data: x})
-		blas64.Trsv(blas.NoTrans, u, blas64.Vector{N: m, Inc: 1, Data: x})
-		for i, value := range x {
-			alpha.Row(k)[i] = float32(value)
-		}
+		copy(alpha.Row(k), moments.Row(k))
+		factor.Solve(alpha.Row(k))
 	}
 	return alpha
 }

@@ -22,7 +22,7 @@ const (
 func (b *builder) addTails(relevance []float64) error {
 	var columns []int
 	for _, c := range ranked(relevance) {
-		if len(columns) == maxTails {
+		if len(columns) == maxTails || b.Bounded {
 			break
 		}
 		if in, ok := b.tail(b.Inputs[c]); ok {
@@ -48,7 +48,7 @@ func (b *builder) addTails(relevance []float64) error {
 
 // tail returns the input for what a curve cuts off, with a mean square of 1.
 func (b *builder) tail(curve schemas.Input) (in schemas.Input, ok bool) {
-	if curve.Encoding != schemas.Curve {
+	if curve.Encoding != schemas.Curve || b.trends[b.Layout.Slots[curve.Field]+curve.Element] {
 		return in, false
 	}
 	values := present(b.Rows.Slot(b.Layout.Slots[curve.Field] + curve.Element))

@@ -28,6 +28,7 @@ type Intake struct {
 	// The warm-up settles these.
 	Layout  *encode.Layout
 	Target  Target
+	Guard   Guard
 	Pending encode.Rows // accepted, and waiting for a full batch
 
 	spec   *Spec
@@ -43,7 +44,8 @@ func New(spec Spec, log *slog.Logger) *Intake {
 // Clone returns a copy that logs nothing.
 func (in *Intake) Clone() *Intake {
 	c := *in
-	c.Rejected, c.Target, c.log = maps.Clone(in.Rejected), in.Target.clone(), slog.New(slog.DiscardHandler)
+	c.Rejected, c.Target, c.log = maps.Clone(in.Rejected), in.Target.Clone(), slog.New(slog.DiscardHandler)
+	c.Guard = in.Guard.clone()
 	if w := in.warmup; w != nil {
 		c.warmup = &warmup{Names: slices.Clip(w.Names), Rows: slices.Clip(w.Rows), Varied: w.Varied, Wait: w.Wait}
 	}
@@ -81,23 +83,37 @@ func (in *Intake) Warm(b *table.Batch, source string, out *Outcome) bool {
 // Admit hears of a new class, and reports whether it has added it to the target.
 type Admit func(class string) bool
 
-// Fill reads a batch's rows that follow the warm-up into the pending ones, and
-// calls step whenever as many wait as size returns.
-func (in *Intake) Fill(b *table.Batch, out *Outcome, admit Admit, size func() int, step func(encode.Rows)) error {
-	for first := out.Warmup; first < b.Rows; {
-		// Rows are read a stretch at a time, straight into the pending batch. A stretch
-		// is short enough to stay in cache, and never runs past a step.
-		const stretch = 1024
-		n := min(b.Rows-first, stretch, max(size()-in.Pending.Len(), 1))
+// Fill reads a batch's rows that follow the warm-up into the pending ones. It calls
+// drain after each stretch, and no stretch runs past the number of pending rows
+// that drain last returned.
+func (in *Intake) Fill(b *table.Batch, out *Outcome, admit Admit, drain func() (room int, err error)) error {
+	for first := out.Warmup; !in.Warming(); {
+		room, err := drain()
+		if err != nil || first == b.Rows {
+			return err
+		}
+		const stretch = 1024 // short enough to stay in cache
+		n := min(b.Rows-first, stretch, max(room-in.Pending.Len(), 1))
 		if err := in.take(b.Slice(first, first+n), first, out, admit); err != nil {
 			return err
 		}
-		if first += n; in.Pending.Len() >= size() {
-			step(in.Pending)
-			in.Pending.Truncate(0)
-		}
+		first += n
 	}
 	return nil
+}
+
+// Drain gives step the pending rows, a batch at a time, and returns the size of the next.
+func (in *Intake) Drain(size func() int, step func(encode.Rows)) int {
+	done := 0
+	for n := size(); done+n <= in.Pending.Len(); n = size() {
+		step(in.Pending.Slice(done, done+n))
+		done += n
+	}
+	if rest := in.Pending.Slice(done, in.Pending.Len()); done > 0 {
+		in.Pending.Truncate(0)
+		in.Pending.Append(rest)
+	}
+	return size()
 }
 
 func (in *Intake) width() int { return in.Layout.Width + in.Target.slots() }

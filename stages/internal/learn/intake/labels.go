@@ -113,6 +113,17 @@ func (in *Intake) readLabels(slots []float64, c *labelColumns, i int, admit Admi
 
 func (t *Target) open() bool { return t.Classes != nil && !t.Closed && len(t.Classes) < t.classLimit() }
 
+// MayAddClass reports whether a batch has a label that would become a new class.
+func (in *Intake) MayAddClass(b *table.Batch) bool {
+	t, labels := &in.Target, b.Column(in.spec.Data.Labels[0])
+	for i := 0; t.open() && labels != nil && i < b.Rows; i++ {
+		if fault := t.read(new(float64), labels.Name, labels.At(i)); fault != nil && fault.Reason == encode.UnknownClass {
+			return true
+		}
+	}
+	return false
+}
+
 // AddClass adds a class, and reports whether it is new and there was room.
 func (t *Target) AddClass(class string) bool {
 	key := encode.ClassKeys([]string{class})[0]

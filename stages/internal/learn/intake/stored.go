@@ -15,7 +15,9 @@ import (
 // Save puts the intake into a checkpoint's root.
 func (in *Intake) Save(root *checkpoint.Root) {
 	root.Rows, root.Rejected = in.Rows, in.storedRejects()
-	root.Target, root.Pending = in.Target.stored(), checkpoint.Rows(in.Pending)
+	root.Target, root.Pending = in.Target.Stored(), checkpoint.Rows(in.Pending)
+	g := &in.Guard
+	root.Guard = checkpoint.Guard{Centre: g.centre, Reach: g.reach, Held: checkpoint.Rows(g.held), Calm: g.calm}
 	if w := in.warmup; w != nil {
 		root.Warmup = &checkpoint.Warmup{Names: w.Names, Rows: checkpoint.Each(w.Rows, rawRow.stored), Varied: w.Varied, Wait: w.Wait}
 	} else {
@@ -37,16 +39,28 @@ func (in *Intake) Load(root *checkpoint.Root) (err error) {
 	if in.Layout, err = encode.NewLayout(root.Fields); err != nil {
 		return err
 	}
-	t := root.Target
-	in.warmup, in.Pending, in.Target = nil, encode.Rows(root.Pending), Target{
+	if in.Target, err = in.LoadTarget(root.Target); err != nil {
+		return err
+	}
+	g := root.Guard
+	in.warmup, in.Pending, in.Guard = nil, encode.Rows(root.Pending), Guard{g.Centre, g.Reach, encode.Rows(g.Held), g.Calm}
+	if in.Rows <= 0 || !in.Fits(in.Pending) || !in.Fits(in.Guard.held) || len(g.Centre) != len(g.Reach) || g.Reach != nil && len(g.Reach) != len(in.Target.Means) {
+		return checkpoint.ErrDamaged
+	}
+	return nil
+}
+
+// LoadTarget returns a stored target for the intake's rows.
+func (in *Intake) LoadTarget(t checkpoint.Target) (Target, error) {
+	target := Target{
 		Labels: t.Labels, LossName: t.Loss, Classes: t.Classes, Keys: t.Keys, Closed: t.Closed,
 		Means: t.Means, Deviations: t.Deviations, Scale: t.Scale, Seen: t.Seen, Weight: t.Weight, Sums: t.Sums,
 		spec: in.spec, first: in.Layout.Width,
 	}
-	if in.Rows <= 0 || !in.Target.valid() || !in.Fits(in.Pending) {
-		return checkpoint.ErrDamaged
+	if !target.valid() {
+		return target, checkpoint.ErrDamaged
 	}
-	return nil
+	return target, nil
 }
 
 func (r rawRow) stored() checkpoint.RawRow {
@@ -70,7 +84,8 @@ func eachCell[A, B any](cells map[int]A, convert func(A) B) map[int]B {
 	return out
 }
 
-func (t *Target) stored() checkpoint.Target {
+// Stored returns the target's stored form.
+func (t *Target) Stored() checkpoint.Target {
 	return checkpoint.Target{
 		Labels: t.Labels, Loss: t.LossName, Classes: t.Classes, Keys: t.Keys, Closed: t.Closed,
 		Means: t.Means, Deviations: t.Deviations, Scale: t.Scale, Seen: t.Seen, Weight: t.Weight, Sums: t.Sums,
@@ -94,11 +109,12 @@ func (in *Intake) addRejects(counts map[string]int64) {
 // Report puts into a delegate's work what has been counted since the intake was a
 // clone of start.
 func (in *Intake) Report(w *checkpoint.Work, start *Intake) {
-	w.Rows, w.Rejected, w.Target = in.Rows-start.Rows, in.storedRejects(), in.Target.stored()
+	w.Rows, w.Rejected, w.Target = in.Rows-start.Rows, in.storedRejects(), in.Target.Stored()
 	for reason, count := range start.Rejected {
 		w.Rejected[string(reason)] -= count
 	}
 	maps.DeleteFunc(w.Rejected, func(_ string, count int64) bool { return count == 0 })
+	w.Reach = in.Guard.reach
 	t := &w.Target
 	t.Seen, t.Weight = t.Seen-start.Target.Seen, t.Weight-start.Target.Weight
 	t.Sums = floats.SubTo(make([]float64, len(t.Sums)), t.Sums, start.Target.Sums)
@@ -110,6 +126,9 @@ func (in *Intake) Merge(w *checkpoint.Work) {
 	in.addRejects(w.Rejected)
 	in.Target.Seen, in.Target.Weight = in.Target.Seen+w.Target.Seen, in.Target.Weight+w.Target.Weight
 	floats.Add(in.Target.Sums, w.Target.Sums)
+	for k, reach := range w.Reach[:min(len(w.Reach), len(in.Guard.reach))] {
+		in.Guard.reach[k] = max(in.Guard.reach[k], reach)
+	}
 }
 
 func (t *Target) valid() bool {

@@ -42,6 +42,9 @@ type Target struct {
 	Seen, Weight float64
 	Sums         []float64
 
+	// Stands, if set, is how many rows one of each class stands for. It is not stored.
+	Stands []float64
+
 	spec  *Spec
 	first int // the slot of a row's first label
 }
@@ -51,7 +54,8 @@ func (t *Target) slots() int { return t.Labels + 1 }
 // Outputs returns the number of scores that a row gets.
 func (t *Target) Outputs() int { return predict.Outputs(t.Labels, len(t.Classes)) }
 
-func (t Target) clone() Target {
+// Clone returns a copy that can be changed.
+func (t Target) Clone() Target {
 	t.Classes, t.Keys, t.Sums = slices.Clone(t.Classes), slices.Clone(t.Keys), slices.Clone(t.Sums)
 	return t
 }
@@ -119,8 +123,9 @@ func (t *Target) classLimit() int {
 	return MaxClasses
 }
 
-// standardize fixes the labels' scaling from the warm-up rows.
-func (t *Target) standardize(rows encode.Rows) {
+// Standardize sets the labels' scaling from the rows.
+func (t *Target) Standardize(rows encode.Rows) {
+	t.Means, t.Deviations = nil, nil
 	for k := 0; t.Classes == nil && k < t.Labels; k++ {
 		values := rows.Slot(t.first + k)
 		mean, deviation := stat.PopMeanStdDev(values, nil)
@@ -152,6 +157,17 @@ func (t *Target) Observe(rows encode.Rows) {
 		weight += slots[t.Labels]
 	}
 	t.Seen, t.Weight = t.Seen+float64(rows.Len()), t.Weight+weight
+}
+
+// Class returns that of a row.
+func (t *Target) Class(rows encode.Rows, i int) int { return int(rows.Values[i*rows.Width+t.first]) }
+
+// Minority returns the one of two classes that has had less than a share of the rows, or -1.
+func (t *Target) Minority(share float64) int {
+	if len(t.Classes) != 2 || slices.Min(t.Sums) >= share*t.Seen {
+		return -1
+	}
+	return floats.MinIdx(t.Sums)
 }
 
 // Loss returns the loss, in the solver's units.
@@ -193,7 +209,7 @@ func (t *Target) Encode(rows encode.Rows) []float32 {
 func (t *Target) Weights(rows encode.Rows) []float32 {
 	data := &t.spec.Data
 	byClass := t.Classes != nil && (data.Balanced || data.ClassWeights != nil)
-	if data.Weight == "" && !byClass {
+	if data.Weight == "" && !byClass && t.Stands == nil {
 		return nil
 	}
 	var classes []float64
@@ -212,6 +228,9 @@ func (t *Target) Weights(rows encode.Rows) []float32 {
 		weight := slots[t.Labels] / mean
 		if byClass {
 			weight *= classes[int(slots[0])]
+		}
+		if t.Stands != nil {
+			weight *= t.Stands[int(slots[0])]
 		}
 		weights[i] = float32(min(weight, 1e12))
 	}

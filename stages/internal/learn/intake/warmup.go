@@ -174,7 +174,6 @@ func (in *Intake) Settle(force bool, late func(place string, fault *encode.Fault
 		return encode.Rows{}, nil
 	}
 	goal.first = layout.Width
-	goal.standardize(rows)
 	in.warmup, in.Layout, in.Target = nil, layout, goal
 	in.announce()
 	return rows, nil

@@ -19,9 +19,9 @@ type Labels interface {
 // Course is what a race needs to know of its stream, at one moment.
 type Course struct {
 	Labels    Labels
-	Rows      int64 // accepted
-	Age       int64 // stepped on since the start or the last drift
+	Age       int64 // rows stepped on since the start or the last change
 	BatchRows int
+	Replaying bool    // most steps are on rows drawn from the whole past
 	Share     float64 // of the stream that this race sees: 1, or less in a fork
 }
 
@@ -39,11 +39,13 @@ func (c Course) fade(rows int) float64 {
 }
 
 // Where models are compared, a row's loss counts only logarithmically beyond
-// hugeLoss, in the solver's units: one wild row must not decide a race for ever.
+// hugeLoss times the usual level, or the labels' variance if that is more: one wild
+// row must not decide a race for ever.
 const hugeLoss = 100
 
 // Losses returns each row's weighted loss.
-func (c Course) Losses(b mkl.Batch, scores []float32) []float32 {
+func (c Course) Losses(b mkl.Batch, scores []float32, level float64) []float32 {
+	huge := hugeLoss * max(level, 1)
 	loss, k := c.Labels.Loss(), c.Labels.Outputs()
 	losses := make([]float32, b.Rows)
 	for i := range losses {
@@ -51,8 +53,8 @@ func (c Course) Losses(b mkl.Batch, scores []float32) []float32 {
 		if value*0 != 0 {
 			value = math.MaxFloat32
 		}
-		if value > hugeLoss {
-			value = hugeLoss * (1 + math.Log(value/hugeLoss))
+		if value > huge {
+			value = huge * (1 + math.Log(value/huge))
 		}
 		if losses[i] = float32(value); b.Weights != nil {
 			losses[i] *= b.Weights[i]

@@ -1,6 +1,11 @@
 package race
 
 import (
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
 )
@@ -8,16 +13,22 @@ import (
 // Fork returns a race for a worker that will see the given share of the rows.
 func (r *Race) Fork(share float64) *Race {
 	f := *r
-	f.racers, f.forked = nil, true
+	f.racers, f.mixture = nil, r.mixture.clone()
+	f.mixture.fade(math.Inf(1))
+	f.mixture.record = [2]float64{}
 	for _, old := range r.racers {
 		f.racers = append(f.racers, &racer{entry: old.entry, solver: old.solver.Fork(share)})
 	}
 	return &f
 }
 
-// Fits reports whether a stored race could be a fork of this one.
-func (r *Race) Fits(fork *checkpoint.Race) bool {
-	return fork != nil && fork.ID == r.Design.ID && len(fork.Racers) == len(r.racers)
+// Lineup names what forks must have in common.
+func (r *Race) Lineup() string {
+	lineup := r.Design.ID
+	for _, racer := range r.racers {
+		lineup += fmt.Sprint(" ", racer.entry)
+	}
+	return lineup
 }
 
 // Merge takes in forks that fit, and that have seen so many rows together.
@@ -26,19 +37,36 @@ func (r *Race) Merge(c Course, forks []*checkpoint.Race, rows int64) error {
 	for i, racer := range r.racers {
 		var solvers []*mkl.Solver
 		var trained []float64
-		racer.loss *= c.fade(int(rows) / checkEvery)
+		kept := c.fade(int(rows) / checkEvery)
+		racer.excess, racer.squares = kept*racer.excess, kept*kept*racer.squares
 		for _, fork := range forks {
 			theirs, solver := fork.Racers[i], racer.solver.Clone()
 			if err := solver.UnmarshalBinary(theirs.Solver); err != nil {
 				return err
 			}
 			solvers, trained = append(solvers, solver), append(trained, float64(theirs.Trained))
-			racer.loss, r.steps = racer.loss+theirs.Loss, max(r.steps, fork.Steps)
+			racer.excess, racer.squares, r.steps = racer.excess+theirs.Loss, racer.squares+theirs.Squares, max(r.steps, fork.Steps)
 		}
 		if err := racer.solver.Merge(solvers, trained); err != nil {
 			return err
 		}
 	}
-	r.Elect()
+	r.mixture.merge(forks, rows)
+	r.Elect(c)
 	return nil
+}
+
+func (m *mixture) merge(forks []*checkpoint.Race, rows int64) {
+	m.fade(float64(rows))
+	m.note(0, 0, float64(rows))
+	clear(m.constant)
+	m.level, m.weight, m.calm, m.hurry = 0, 0, m.calm+rows, max(m.hurry-rows, 0)
+	for _, fork := range forks {
+		theirs, each := fork.Mixture, 1/float64(len(forks))
+		floats.Add(m.losses, theirs.Losses)
+		floats.Add(m.record[:], theirs.Record[:])
+		floats.Add(m.gaps, theirs.Gaps)
+		floats.AddScaled(m.constant, each, theirs.Constant)
+		m.rows, m.level, m.weight = m.rows+theirs.Rows, m.level+each*theirs.Level, m.weight+each*theirs.Weight
+	}
 }

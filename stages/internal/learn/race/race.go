@@ -1,11 +1,15 @@
 // Package race trains solvers that compete on one basis, each with its own λ and
-// half-life. They are judged on rows that they have not yet trained on, and the
-// leader is the one that is published.
+// half-life. They are judged on rows that they have not yet trained on. The leader
+// has the best λ and the longest memory, and what is published is a mixture of it,
+// of racers that forget, and of a constant.
 package race
 
 import (
+	"cmp"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/mkl"
@@ -17,72 +21,79 @@ import (
 type Spec struct {
 	MKL     config.MKL
 	Kernels config.Kernels
+
+	rungs int // of the ladder of λ
 }
 
 // Race is a basis and the learners that share its features.
 type Race struct {
 	Design *design.Design
 
-	spec   *Spec
-	racers []*racer
-	lead   int
-	steps  int   // on fresh rows
-	cursor int64 // of the replay
-	forked bool
+	spec    *Spec
+	racers  []*racer // the leader, its neighbours on the ladder, those that forget, and the baseline
+	mixture mixture
+	steps   int   // on fresh rows
+	cursor  int64 // of the replay
 }
 
 // racer is one choice of λ and half-life.
 type racer struct {
 	entry
-	loss    float64 // a fading sum
-	trained int     // fresh rows, counted by a fork
-	solver  *mkl.Solver
+	// Fading sums of its losses less the leader's, and of the squares of those, by row.
+	excess, squares float64
+	trained         int // fresh rows, since it was forked
+	solver          *mkl.Solver
 }
 
 type entry struct {
-	strength float64 // λ times the rows remembered, where λ is automatic
+	strength float64 // λ times the rows remembered, where λ is automatic; 0 for the leader's
 	halfLife float64 // 0 for none
 	uniform  bool    // the baseline with equal η, which never leads
 }
 
-var (
-	strengths = []float64{0.004, 0.03, 0.25, 2, 16}
-	halfLives = []float64{256, 2048, 16384}
-)
+// halfLives are those of the racers that forget, in rows.
+var halfLives = []float64{4096, 256}
 
 const (
-	usualStrength = 2 // the index of the strength that leads at the start
-	// SettledAge is the number of rows without drift from which the losers and
-	// the kernels at η = 0 take part in only one step of every checkEvery.
-	SettledAge = 1 << 17
-	checkEvery = 8
+	// FirstStrength is where the ladder of λ starts. Too small a λ shows sooner than too large a one.
+	FirstStrength               = 0.01
+	shortStrength               = 0.4 // the least for a racer that forgets, whose few rows are much alike
+	rungRatio                   = 6
+	leastStrength, mostStrength = 1e-4, 1e3
+	// With more outputs than this a racer costs far more than the features, and only
+	// the leader and one that forgets are run.
+	manyOutputs = 8
 )
 
-func entrants(m *config.MKL, kernels int) (racers []*racer, leader int) {
-	halfLife := m.HalfLife
+// New returns racers that know nothing yet, whose ladder of λ is around a strength.
+func New(spec Spec, d *design.Design, c Course, strength float64) (*Race, error) {
+	r := enter(spec, d, c, strength)
+	return r, r.attachSolvers(c, make([][]byte, len(r.racers)))
+}
+
+// enter returns the race that the spec asks for, without solvers.
+func enter(spec Spec, d *design.Design, c Course, strength float64) *Race {
+	m, outputs := &spec.MKL, c.Labels.Outputs()
+	r, halfLife := &Race{Design: d, spec: &spec}, m.HalfLife
 	if math.IsInf(halfLife, 1) {
 		halfLife = 0
 	}
-	for i, strength := range strengths {
-		if m.Lambda == 0 || i == usualStrength {
-			racers = append(racers, &racer{entry: entry{strength: strength, halfLife: halfLife}})
+	add := func(e entry) { r.racers = append(r.racers, &racer{entry: e}) }
+	if add(entry{strength: strength, halfLife: halfLife}); m.Lambda == 0 && outputs <= manyOutputs {
+		add(entry{strength: strength / rungRatio, halfLife: halfLife})
+		add(entry{strength: strength * rungRatio, halfLife: halfLife})
+	}
+	spec.rungs = len(r.racers)
+	for i, h := range halfLives {
+		if m.HalfLife == 0 && (i == 0 || outputs <= manyOutputs) {
+			add(entry{halfLife: h})
 		}
 	}
-	leader = len(racers) / 2
-	for i := 0; m.HalfLife == 0 && i < len(halfLives); i++ {
-		racers = append(racers, &racer{entry: entry{strength: strengths[usualStrength], halfLife: halfLives[i]}})
+	r.mixture = newMixture(len(r.racers)-spec.rungs+2, c.Labels.Outputs())
+	if len(r.racers) > 1 && outputs <= manyOutputs && len(d.Basis.Kernels) > 1 && !math.IsInf(m.Norm, 1) {
+		add(entry{uniform: true, halfLife: halfLife})
 	}
-	if len(racers) > 1 && kernels > 1 && !math.IsInf(m.Norm, 1) {
-		racers = append(racers, &racer{entry: entry{uniform: true, halfLife: halfLife}})
-	}
-	return racers, leader
-}
-
-// New returns racers that know nothing yet.
-func New(spec Spec, d *design.Design, c Course) (*Race, error) {
-	r := &Race{Design: d, spec: &spec}
-	r.racers, r.lead = entrants(&spec.MKL, len(d.Basis.Kernels))
-	return r, r.attachSolvers(c, make([][]byte, len(r.racers)))
+	return r
 }
 
 // attachSolvers gives each racer a solver, which goes on from its state if it has one.
@@ -124,15 +135,19 @@ func (r *Race) problem(labels Labels) mkl.Problem {
 }
 
 func (r *Race) settings(c Course, e entry) mkl.Settings {
-	s := mkl.Settings{Lambda: r.spec.MKL.Lambda, HalfLife: e.halfLife * c.Share, BatchRows: c.BatchRows}
-	if e.uniform { // η_j = 1 at λ·J is η_j = 1/J at λ
-		s.Lambda = r.settings(c, r.leader().entry).Lambda * float64(len(r.Design.Basis.Groups))
-	} else if s.Lambda == 0 {
-		remembered := float64(min(max(c.Age, min(c.Rows, 1024)), 2*SettledAge))
-		if e.halfLife > 0 {
-			remembered = min(float64(c.Rows), 2*e.halfLife)
+	s := mkl.Settings{Lambda: r.spec.MKL.Lambda, HalfLife: e.halfLife * c.Share, BatchRows: c.BatchRows, Ordered: !c.Replaying || e.halfLife != r.leader().halfLife}
+	if s.Lambda == 0 {
+		remembered := float64(min(max(c.Age, 1), 2*SettledAge))
+		if h := r.leader().halfLife; h > 0 {
+			remembered = min(remembered, 2*h)
 		}
-		s.Lambda = e.strength / remembered
+		s.Lambda = cmp.Or(e.strength, r.Strength()) / remembered
+		if e.halfLife != r.leader().halfLife {
+			s.Lambda = max(s.Lambda, shortStrength/e.halfLife)
+		}
+	}
+	if e.uniform { // η_j = 1 at λ·J is η_j = 1/J at λ
+		s.Lambda *= float64(len(r.Design.Basis.Groups))
 	}
 	return s
 }
@@ -146,16 +161,59 @@ func (r *Race) solvers(c Course, racers []*racer) (solvers []*mkl.Solver) {
 	return solvers
 }
 
-func (r *Race) leader() *racer { return r.racers[r.lead] }
+func (r *Race) leader() *racer { return r.racers[0] }
+
+// members returns the racers in the mixture.
+func (r *Race) members() []*racer {
+	return append(r.racers[:1:1], r.racers[r.spec.rungs:][:len(r.mixture.shares)-2]...)
+}
 
 // Size returns the number of racers.
 func (r *Race) Size() int { return len(r.racers) }
 
-// HalfLife returns the leader's, or 0 for none.
-func (r *Race) HalfLife() float64 { return r.leader().halfLife }
+// Level returns the recent loss on a row.
+func (r *Race) Level() float64 { return r.mixture.level }
+
+// Strength returns the leader's.
+func (r *Race) Strength() float64 { return r.leader().strength }
+
+// heaviest returns the racer with the largest share of the mixture.
+func (r *Race) heaviest() *racer {
+	members := r.members()
+	return members[floats.MaxIdx(r.mixture.shares[:len(members)])]
+}
+
+// HalfLife returns that of the racer with the largest share, or 0 for none.
+func (r *Race) HalfLife() float64 { return r.heaviest().halfLife }
+
+// Hurried reports whether the shortest memory has lately had a say, so that fresher steps pay.
+func (r *Race) Hurried() bool { return r.mixture.hurry > 0 }
 
 // Solver returns the leader's.
 func (r *Race) Solver() *mkl.Solver { return r.leader().solver }
+
+// Weights returns the mixture's.
+func (r *Race) Weights(c Course) []float32 {
+	var weights [][]float32
+	for _, member := range r.members() {
+		weights = append(weights, member.solver.Weights())
+	}
+	constant := make([]float32, len(weights[0]))
+	for k, intercept := range r.mixture.intercepts(c.Labels.Loss().Type) {
+		constant[(k+1)*(r.Design.Basis.Rank+1)-1] = intercept
+	}
+	return r.mixture.blend(append(weights, constant))
+}
+
+// Model returns the mixture as it is published. The race must not train afterwards.
+func (r *Race) Model(c Course) *mkl.Solver {
+	for i, member := range r.members() {
+		if r.mixture.shares[i] > 0 {
+			member.solver.Polish()
+		}
+	}
+	return r.heaviest().solver.With(r.Weights(c))
+}
 
 // Remember makes the leader one that never forgets, and returns its λ.
 func (r *Race) Remember(c Course) float64 {
@@ -170,12 +228,17 @@ func (r *Race) AddOutput() {
 	for _, racer := range r.racers {
 		racer.solver.AddOutput()
 	}
+	m := &r.mixture
+	if len(m.constant) == 1 {
+		m.constant = []float64{(m.weight - m.constant[0]) / 2, (m.weight + m.constant[0]) / 2}
+	}
+	m.constant = append(m.constant, 0)
 }
 
 // Clone returns an independent race.
 func (r *Race) Clone() *Race {
 	c := *r
-	c.racers = nil
+	c.racers, c.mixture = nil, r.mixture.clone()
 	for _, racer := range r.racers {
 		copied := *racer
 		copied.solver = racer.solver.Clone()

@@ -1,6 +1,8 @@
 package race
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/etastream/etastream/internal/feature/encode"
@@ -9,127 +11,158 @@ import (
 
 // Result is how a race did on rows before it trained on them.
 type Result struct {
-	Scores  []float32 // the leader's
-	Losses  []float32 // the leader's, weighted
-	Uniform []float32 // the baseline's scores, if it ran
+	Scores   []float32 // the mixture's
+	Losses   []float32 // the mixture's, weighted
+	Constant []float32 // the constant's losses
+	Uniform  []float32 // the baseline's scores, if it ran
 }
 
+const (
+	// SettledAge is the number of rows from which the racers without a say and the
+	// kernels at η = 0 take part in only one step of every checkEvery.
+	SettledAge = 1 << 17
+	checkEvery = 8
+)
+
 // Train steps the racers on fresh rows, and updates their standings. While the
-// solvers move, it calls use with the result. Under rest, the losers and the
-// kernels at η = 0 sit out most steps of a settled race.
-func (r *Race) Train(c Course, rows encode.Rows, rest bool, use func(Result)) {
+// solvers move, it calls use with the result.
+func (r *Race) Train(c Course, rows encode.Rows, use func(Result)) {
+	r.steps++
 	racers, skip := r.racers, []bool(nil)
-	if r.steps++; rest && r.steps%r.checkInterval(c) != 0 {
-		racers, skip = []*racer{r.leader()}, r.leader().solver.Idle()
+	if r.steps%r.checkInterval(c) != 0 {
+		if racers = r.members(); r.mixture.calm > SettledAge {
+			racers = racers[:1]
+		}
+		skip = idleInAll(racers)
 	}
 	batch := c.Batch(r.Design.Basis, rows, skip)
 	mkl.Step(batch, r.solvers(c, racers), func(scores []float32) { use(r.rank(c, racers, batch, scores)) })
 }
 
-// checkInterval is the number of steps from one that the losers and the kernels at
-// η = 0 take part in to the next.
+func idleInAll(racers []*racer) []bool {
+	idle := racers[0].solver.Idle()
+	for _, other := range racers[1:] {
+		for j, also := range other.solver.Idle() {
+			idle[j] = idle[j] && also
+		}
+	}
+	return idle
+}
+
+// checkInterval is the number of steps from one that all take part in to the next.
 func (r *Race) checkInterval(c Course) int {
 	switch {
-	case c.Age <= SettledAge, r.spec.MKL.HalfLife == 0 && r.HalfLife() > 0:
+	case c.Age <= SettledAge:
 		return 1
 	case len(r.racers) > 1:
 		return checkEvery
 	}
 	// With no losers to train, a few looks within the model's horizon are enough.
 	horizon := float64(c.Age)
-	if h := r.HalfLife(); h > 0 {
+	if h := r.leader().halfLife; h > 0 {
 		horizon = min(horizon, h)
 	}
 	return min(max(int(horizon)/(2*c.BatchRows), checkEvery), 4*checkEvery)
 }
 
-// rank adds the racers' losses on a batch to the standings.
+// rank books the scores of the racers that ran.
 func (r *Race) rank(c Course, racers []*racer, batch mkl.Batch, all []float32) (out Result) {
+	m, members := &r.mixture, r.members()
+	lossesOf := func(scores []float32) []float32 { return c.Losses(batch, scores, m.level) }
+	scores, totals := make([][]float32, len(members)+1), make([]float64, len(members)+1)
 	for i, racer := range racers {
-		if r.forked {
-			racer.trained += batch.Rows
-		}
-		scores := column(all, i, len(racers), c.Labels.Outputs())
+		racer.trained += batch.Rows
+		own := column(all, i, len(racers), c.Labels.Outputs())
 		if racer.uniform {
-			out.Uniform = scores
+			out.Uniform = own
 			continue
 		}
-		losses := c.Losses(batch, scores)
-		if racer == r.leader() {
-			out.Scores, out.Losses = scores, losses
+		losses := lossesOf(own)
+		total := Sum(losses)
+		if place := slices.Index(members, racer); place >= 0 {
+			scores[place], totals[place] = own, total
 		}
-		if len(racers) > 1 {
-			racer.loss = c.fade(batch.Rows)*racer.loss + Sum(losses)
+		if racer == members[0] {
+			out.Losses = losses
+		} else if len(racers) == len(r.racers) && i < r.spec.rungs {
+			racer.compare(losses, out.Losses, c.fade(batch.Rows), max(m.level, total/float64(4*batch.Rows), 1e-12))
 		}
 	}
+	scores[len(members)] = slices.Repeat(m.intercepts(c.Labels.Loss().Type), batch.Rows)
+	out.Constant = lossesOf(scores[len(members)])
+	totals[len(members)] = Sum(out.Constant)
+	m.hurry = max(m.hurry-int64(batch.Rows), 0)
+	if m.shares[0] == 1 {
+		m.calm += int64(batch.Rows)
+	}
+	if out.Scores = m.blend(scores); m.shares[0] < 1 {
+		out.Losses = lossesOf(out.Scores)
+	}
+	if len(racers) >= len(members) {
+		m.observe(scores, totals, batch.Rows, func(s []float32) float64 { return Sum(lossesOf(s)) })
+	}
+	m.note(Sum(out.Losses), totals[len(members)], float64(batch.Rows))
+	m.count(batch, math.Exp2(-float64(batch.Rows)/r.constantHalfLife()))
 	return out
 }
 
-// Elect makes the best racer the leader. A margin keeps near ties from flickering.
-func (r *Race) Elect() {
-	for i, racer := range r.racers {
-		if !racer.uniform && racer.loss < r.leader().loss*(1-1e-3) {
-			r.lead = i
-		}
+func (r *Race) constantHalfLife() float64 { return cmp.Or(r.spec.MKL.HalfLife, halfLives[0]) }
+
+// Elect acts on the standings: it moves the ladder of λ towards its best rung, and
+// chooses the mixture.
+func (r *Race) Elect(c Course) {
+	if r.spec.rungs > 1 {
+		r.climb(c)
+	}
+	if r.mixture.choose(r.mixture.chance(c.Labels.Loss().Type)); r.mixture.shares[0] < 1 {
+		r.Wake()
+	}
+	const say, hurryRows = 0.25, 32768
+	if m := &r.mixture; len(m.shares) > len(halfLives)+1 && m.shares[len(halfLives)] > say {
+		m.hurry = hurryRows
 	}
 }
 
-// Follow takes a hint, soon outweighed, from the standings of an older race.
-func (r *Race) Follow(old *Race) {
-	for i, racer := range r.racers[:min(len(r.racers), len(old.racers))] {
-		racer.loss = old.racers[i].loss / 4
-	}
-	r.lead = old.lead
+// Useless reports whether the mixture has lately done no better than a constant.
+func (r *Race) Useless() bool {
+	const enough, better = 128, 0.99
+	m := &r.mixture
+	return m.recorded >= enough && m.record[0] > better*m.record[1]
 }
 
-// Reopen clears the standings, and starts the racers that never forget afresh. The
-// others adapt anyway, and are still there if the data has not changed after all.
-func (r *Race) Reopen() {
-	for _, racer := range r.racers {
-		if racer.loss = 0; racer.halfLife == 0 {
-			racer.solver.Forget()
-		}
-	}
+// Succeed has a new race carry on the record of the one that it replaces.
+func (r *Race) Succeed(old *Race) {
+	r.mixture.record, r.mixture.recorded, r.mixture.hurry = old.mixture.record, old.mixture.recorded, old.mixture.hurry
 }
 
-// contenders returns the racers that are worth replaying rows for: the best λ, its
-// neighbours and the baseline. Those that are meant to forget are never among them.
-func (r *Race) contenders() (contenders []*racer, best *racer) {
-	rungs := 1
-	if r.spec.MKL.Lambda == 0 {
-		rungs = len(strengths)
-	}
-	top := rungs / 2
-	for i, racer := range r.racers[:rungs] {
-		if racer.loss < r.racers[top].loss {
-			top = i
-		}
-	}
-	unjudged := r.racers[top].loss == 0
-	for i, racer := range r.racers {
-		if racer.uniform || i < rungs && (unjudged || i >= top-1 && i <= top+1) {
-			contenders = append(contenders, racer)
-		}
-	}
-	return contenders, r.racers[top]
-}
+// Wake has the racers that forget take part in every step again.
+func (r *Race) Wake() { r.mixture.calm = 0 }
 
-// Rehearse takes steps on old rows. Draw gets a place in its walk over them, to move on.
+// Rehearse steps the racers that remember on old rows. Draw gets a place in its walk
+// over them, to move on.
 func (r *Race) Rehearse(c Course, steps int, draw func(cursor *int64) encode.Rows) {
-	contenders, _ := r.contenders()
-	solvers := r.solvers(c, contenders)
+	racers := slices.DeleteFunc(slices.Clone(r.racers), func(racer *racer) bool { return racer.halfLife != r.leader().halfLife })
+	r.rehearse(c, racers, steps, draw)
+}
+
+// Prime is Rehearse for a race that has far to go. Only the leader and the
+// baseline train, and the others start from the leader.
+func (r *Race) Prime(c Course, steps int, draw func(cursor *int64) encode.Rows) {
+	racers := slices.DeleteFunc(slices.Clone(r.racers), func(racer *racer) bool { return racer != r.leader() && !racer.uniform })
+	r.mixture.count(c.Batch(r.Design.Basis, draw(&r.cursor), nil), 0)
+	r.rehearse(c, racers, steps, draw)
+	for _, racer := range r.racers {
+		if !slices.Contains(racers, racer) {
+			racer.solver = r.leader().solver.Clone()
+		}
+	}
+	r.setRungs(1.0/rungRatio, rungRatio)
+}
+
+func (r *Race) rehearse(c Course, racers []*racer, steps int, draw func(cursor *int64) encode.Rows) {
+	solvers := r.solvers(c, racers)
 	for range steps {
 		mkl.Step(c.Batch(r.Design.Basis, draw(&r.cursor), nil), solvers, nil)
-	}
-}
-
-// CatchUp starts the racers that do not rehearse from the best one's weights.
-func (r *Race) CatchUp() {
-	contenders, best := r.contenders()
-	for _, racer := range r.racers {
-		if !slices.Contains(contenders, racer) {
-			racer.solver = best.solver.Clone()
-		}
 	}
 }
 

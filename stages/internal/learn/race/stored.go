@@ -2,7 +2,10 @@ package race
 
 import (
 	"errors"
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
 	"github.com/etastream/etastream/stages/internal/learn/design"
@@ -23,14 +26,18 @@ func (r *Race) Save(w *checkpoint.Writer) *checkpoint.Race {
 
 // Stored returns all that training changes.
 func (r *Race) Stored() (*checkpoint.Race, error) {
-	stored := &checkpoint.Race{ID: r.Design.ID, Leader: r.lead, Steps: r.steps, Cursor: r.cursor}
+	m := &r.mixture
+	stored := &checkpoint.Race{ID: r.Design.ID, Steps: r.steps, Cursor: r.cursor, Mixture: &checkpoint.Mixture{
+		Shares: m.shares, Losses: m.losses, Gaps: m.gaps, Rows: m.rows, Level: m.level, Calm: m.calm, Hurry: m.hurry,
+		Record: m.record, Recorded: m.recorded, Constant: m.constant, Weight: m.weight,
+	}}
 	for _, racer := range r.racers {
 		state, err := racer.solver.MarshalBinary()
 		if err != nil {
 			return stored, err
 		}
 		stored.Racers = append(stored.Racers, checkpoint.Racer{
-			Strength: racer.strength, HalfLife: racer.halfLife, Uniform: racer.uniform, Loss: racer.loss, Trained: racer.trained, Solver: state,
+			Strength: racer.strength, HalfLife: racer.halfLife, Uniform: racer.uniform, Loss: racer.excess, Squares: racer.squares, Trained: racer.trained, Solver: state,
 		})
 	}
 	return stored, nil
@@ -42,18 +49,34 @@ func Load(spec Spec, d *design.Design, c Course, stored *checkpoint.Race) (*Race
 	if stored.Leader < 0 || stored.Leader >= len(stored.Racers) || stored.Racers[stored.Leader].Uniform || stored.Cursor < 0 {
 		return nil, checkpoint.ErrDamaged
 	}
-	r := &Race{Design: d, spec: &spec, steps: stored.Steps, cursor: stored.Cursor}
-	r.racers, r.lead = entrants(&spec.MKL, len(d.Basis.Kernels))
-	same := slices.EqualFunc(r.racers, stored.Racers, func(a *racer, b checkpoint.Racer) bool {
-		return a.entry == entry{b.Strength, b.HalfLife, b.Uniform}
+	leader := stored.Racers[stored.Leader]
+	r := enter(spec, d, c, max(leastStrength, min(leader.Strength, mostStrength)))
+	r.steps, r.cursor = stored.Steps, stored.Cursor
+	same := r.Fits(stored) && slices.EqualFunc(r.racers, stored.Racers, func(a *racer, b checkpoint.Racer) bool {
+		return a.halfLife == b.HalfLife && a.uniform == b.Uniform && (a.strength > 0) == (b.Strength > 0)
 	})
 	states := make([][]byte, len(r.racers))
 	for i, racer := range r.racers {
 		if same {
-			r.lead, racer.loss, states[i] = stored.Leader, stored.Racers[i].Loss, stored.Racers[i].Solver
+			from := &stored.Racers[i]
+			racer.strength, racer.excess, racer.squares, states[i] = from.Strength, from.Loss, from.Squares, from.Solver
 		} else if !racer.uniform {
-			states[i] = stored.Racers[stored.Leader].Solver
+			states[i] = leader.Solver
 		}
 	}
+	if m := stored.Mixture; same {
+		r.mixture = mixture{m.Shares, m.Losses, m.Gaps, m.Rows, m.Level, m.Calm, m.Hurry, m.Record, m.Recorded, m.Constant, m.Weight}
+	}
 	return r, r.attachSolvers(c, states)
+}
+
+// Fits reports whether a stored race has this one's basis and shape.
+func (r *Race) Fits(stored *checkpoint.Race) bool {
+	if stored == nil || stored.Mixture == nil {
+		return false
+	}
+	m, own := stored.Mixture, &r.mixture
+	return stored.ID == r.Design.ID && len(stored.Racers) == len(r.racers) && len(m.Constant) == len(own.constant) &&
+		len(m.Shares) == len(own.shares) && len(m.Losses) == len(own.losses) && len(m.Gaps) == len(own.gaps) &&
+		slices.Min(m.Shares) >= 0 && math.Abs(floats.Sum(m.Shares)-1) < 1e-9 && (m.Shares[0] == 1 || m.Calm <= SettledAge)
 }

@@ -9,23 +9,29 @@ import (
 // These types are the stored format, by their fields' names. No name ever changes,
 // and the working types are converted to and from them.
 
+// Version is that of the roots which are written.
+const Version = 2
+
 // Root is the part that holds all that changes at every step.
 type Root struct {
+	Version  int
 	Rows     int64
 	Rejected map[string]int64
 	Warmup   *Warmup
 
 	Fields  []schemas.Field
 	Target  Target
+	Guard   Guard
 	Pending Rows
-	Window  Window
-	Age     int64
 
-	Champion, Challenger *Race
-	Review               Review
-	Detector             Detector
-	Scoreboard           Scoreboard
-	Evidence             Evidence
+	Seen, From, Solo int64
+	Sample, Rare     Sample
+	Champion         *Race
+	Build            *Build
+	Review           Review
+	Detector         Detector
+	Scoreboard       Scoreboard
+	Evidence         Evidence
 }
 
 // Work is the outcome of one delegate's round.
@@ -33,13 +39,71 @@ type Work struct {
 	Rows       int64
 	Rejected   map[string]int64
 	NewClasses []string // which the learner must add before the round can count
+	Wild       bool     // there were labels that only the learner can judge
 	Target     Target   // with the counts of this round alone
-	Window     Rows
-	Blocks     []float64 // mean losses, for the drift detector
+	Reach      []float64
+	Sample     Rows
+	Blocks     [][2]float64 // mean losses of the model and the constant
 	Scoreboard Scoreboard
 	Evidence   Evidence
-	Review     Review
-	Teams      []*Race
+	Race       *Race
+}
+
+// Guard is the watch for wild labels.
+type Guard struct {
+	Centre, Reach []float64
+	Held          Rows
+	Calm          int
+}
+
+// Sample is rows from the whole past.
+type Sample struct {
+	Capacity int
+	Segments []string // the names of parts that hold a Segment
+	Tail     Segment
+	Upgraded []Segment `cbor:"-"` // in place of Segments, from version 1
+}
+
+// Segment is some rows, and the place of each in the stream.
+type Segment struct {
+	Rows   Rows
+	Places []int64
+}
+
+// Build is all that a basis in the making depends on.
+type Build struct {
+	Reason          string
+	Sample, Rare    Sample
+	Target          Target
+	Start, Due      int64
+	From, Rise      int64
+	Strength        float64
+	Steady, Adapted packed.Floats[float32]
+}
+
+// Review is when a basis may next be built.
+type Review struct {
+	Due, Last, Tried, Debt, Rise int64
+	Early                        bool
+	Promotions                   int
+}
+
+// Detector is the watch for drift.
+type Detector struct {
+	Alarms, Count, Blocks, Bad int
+	Sums, Means, Variances     [2]float64
+	Excess                     float64
+}
+
+// Mixture is the shares of a race's members, and how they have done of late.
+type Mixture struct {
+	Shares, Losses, Gaps []float64
+	Rows, Level          float64
+	Calm, Hurry          int64
+	Record               [2]float64
+	Recorded             float64
+	Constant             []float64
+	Weight               float64
 }
 
 // Rows stores an encode.Rows.
@@ -87,17 +151,6 @@ type Target struct {
 	Sums              []float64
 }
 
-// Window is the recent rows.
-type Window struct {
-	Capacity int
-	Segments []Segment
-	Tail     Rows
-	Skipped  int
-}
-
-// Segment names a part that holds Rows.
-type Segment struct{ Name string }
-
 // Race is a basis and its racers.
 type Race struct {
 	ID                    string
@@ -107,6 +160,7 @@ type Race struct {
 	Racers                []Racer
 	Leader, Steps         int
 	Cursor                int64
+	Mixture               *Mixture `cbor:",omitempty"` // absent in version 1
 }
 
 // Extent stores a design.Extent.
@@ -114,6 +168,7 @@ type Extent struct {
 	Low, High float64
 	Levels    []float64
 	Outside   float64
+	Trend     bool `cbor:",omitempty"`
 }
 
 // Racer is one solver, as it marshals itself, and its standing.
@@ -121,25 +176,9 @@ type Racer struct {
 	Strength, HalfLife float64
 	Uniform            bool
 	Loss               float64
+	Squares            float64 `cbor:",omitempty"`
 	Trained            int
 	Solver             []byte
-}
-
-// Review is when the basis is looked at, and how a new one does.
-type Review struct {
-	Due, Interval, Hastened int64
-	Tried, Promotions       int
-	Trial                   int
-	Sum, Squares            float64
-}
-
-// Detector is the watch for drift.
-type Detector struct {
-	Alarms         int
-	Sum            float64
-	Count, Blocks  int
-	Mean, Variance float64
-	Excess         float64
 }
 
 // Scoreboard has the errors of the published model, the constant and the baseline.

@@ -1,0 +1,178 @@
+package race
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/etastream/etastream/internal/num/simd"
+	"github.com/etastream/etastream/mkl"
+)
+
+// mixture blends a few members' scores in the shares that would have done best on
+// recent rows. The first member is the one to prefer, and the last is a constant.
+// All models are linear in the same features, so their blend is one such model.
+//
+// For shares π on the simplex, the blend's loss is Σ π_i·L_i − Σ_{i<j} π_i·π_j·G_ij,
+// where G_ij is four times what the midpoint of two members gains on their mean loss.
+// That is exact for the squared loss, and close for the others.
+type mixture struct {
+	shares []float64
+	// Fading sums, in units of the level, so that no stretch of large losses rules for long.
+	losses, gaps []float64
+	rows         float64
+	level        float64    // the blend's recent loss on a row
+	calm         int64      // rows since another member than the first had a share
+	hurry        int64      // rows for which steps stay small
+	record       [2]float64 // the losses of the blend and the constant, over a longer memory
+	recorded     float64    // rows
+
+	constant []float64 // a fading sum of the weighted labels
+	weight   float64   // the same of the weights
+}
+
+const mixtureMemory, recordMemory = 4096, 16384 // rows
+
+func newMixture(members, outputs int) mixture {
+	m := mixture{shares: make([]float64, members), losses: make([]float64, members), gaps: make([]float64, members*members), constant: make([]float64, outputs)}
+	m.shares[0] = 1
+	return m
+}
+
+func (m mixture) clone() mixture {
+	m.shares, m.losses, m.gaps, m.constant = slices.Clone(m.shares), slices.Clone(m.losses), slices.Clone(m.gaps), slices.Clone(m.constant)
+	return m
+}
+
+// blend returns the members' values in their shares. Those without one may be nil.
+func (m *mixture) blend(members [][]float32) []float32 {
+	if m.shares[0] == 1 {
+		return members[0]
+	}
+	var sum []float32
+	for i, share := range m.shares {
+		if share > 0 {
+			sum = append(sum, make([]float32, len(members[i])-len(sum))...)
+			simd.Axpy(sum, float32(share), members[i])
+		}
+	}
+	return sum
+}
+
+// fade ages the sums by so many rows.
+func (m *mixture) fade(rows float64) {
+	kept := math.Exp(-rows / mixtureMemory)
+	floats.Scale(kept, m.losses)
+	floats.Scale(kept, m.gaps)
+	m.rows *= kept
+}
+
+// note adds the total losses of the blend and the constant on so many rows.
+func (m *mixture) note(blend, constant, rows float64) {
+	kept := math.Exp(-rows / recordMemory)
+	m.record, m.recorded = [2]float64{kept*m.record[0] + blend, kept*m.record[1] + constant}, m.recorded+rows
+}
+
+// observe adds the members' scores on so many rows, given their total losses and a
+// function that returns that of other scores.
+func (m *mixture) observe(members [][]float32, totals []float64, rows int, total func([]float32) float64) {
+	n, best := float64(rows), slices.Min(totals)/float64(rows)
+	m.level = cmp.Or(m.level, best)
+	m.level = max(m.level+(best-m.level)*(1-math.Exp(-4*n/mixtureMemory)), best/4, 1e-12)
+	m.fade(n)
+	m.rows += n
+	floats.AddScaled(m.losses, 1/m.level, totals)
+	middle := make([]float32, len(members[0]))
+	for i, a := range members {
+		for j, b := range members[:i] {
+			for k := range middle {
+				middle[k] = (a[k] + b[k]) / 2
+			}
+			gap := max(2*(totals[i]+totals[j])-4*total(middle), 0) / m.level
+			m.gaps[i*len(members)+j] += gap
+			m.gaps[j*len(members)+i] += gap
+		}
+	}
+}
+
+// chance returns what a choice gains by fitting noise, in units of the level: a few
+// times the noise's variance, or a few nats.
+func (m *mixture) chance(loss mkl.LossType) float64 {
+	if loss == mkl.Squared || loss == mkl.Huber {
+		return 6
+	}
+	return max(6, 4/m.level)
+}
+
+// choose sets the shares. The first member keeps all unless others help by more than
+// chance would, so that a steady stream gets the solution of the stated problem.
+// The constant takes part only while it beats the first.
+func (m *mixture) choose(chance float64) {
+	n := len(m.shares)
+	eligible := n
+	if m.losses[n-1] >= m.losses[0] {
+		eligible--
+	}
+	shares := make([]float64, n)
+	shares[0] = 1
+	slope := func(i int) float64 { return m.losses[i] - floats.Dot(m.gaps[i*n:][:n], shares) }
+	for range 12 { // each pair in turn shifts to its best split
+		for i := range eligible {
+			for j := range i {
+				move := (slope(i) - slope(j)) / (2*m.gaps[i*n+j] + 1e-9)
+				move = max(-shares[j], min(shares[i], move))
+				shares[i], shares[j] = shares[i]-move, shares[j]+move
+			}
+		}
+	}
+	gain := m.losses[0]
+	for i, share := range shares {
+		gain -= share * (slope(i) + m.losses[i]) / 2
+		const negligible = 0.02
+		if share < negligible {
+			shares[i] = 0
+		}
+	}
+	const worthwhile = 0.002 // of the loss
+	if eligible < n && !(gain > m.losses[0]*max(chance/m.rows, worthwhile)) {
+		clear(shares)
+		shares[0] = 1
+	}
+	floats.Scale(1/floats.Sum(shares), shares)
+	m.shares = shares
+}
+
+// count adds a batch's labels to the constant, after so much of it has faded.
+func (m *mixture) count(b mkl.Batch, kept float64) {
+	floats.Scale(kept, m.constant)
+	m.weight *= kept
+	for i := range b.Rows {
+		weight := 1.0
+		if b.Weights != nil {
+			weight = float64(b.Weights[i])
+		}
+		m.weight += weight
+		for k, y := range b.Labels[i*len(m.constant):][:len(m.constant)] {
+			m.constant[k] += weight * float64(y)
+		}
+	}
+}
+
+// intercepts returns the constant member's scores.
+func (m *mixture) intercepts(loss mkl.LossType) (scores []float32) {
+	for _, sum := range m.constant {
+		score := sum / max(m.weight, 1e-300)
+		switch loss {
+		case mkl.Logistic:
+			score = math.Log((m.weight + sum + 1) / (m.weight - sum + 1))
+		case mkl.Softmax:
+			score = math.Log((sum + 0.5) / (m.weight + 1) * float64(len(m.constant)))
+		case mkl.Hinge:
+			score = math.Copysign(1, sum)
+		}
+		scores = append(scores, float32(score))
+	}
+	return scores
+}
