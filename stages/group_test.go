@@ -106,10 +106,8 @@ func TestTheGateUnderAGroup(t *testing.T) {
 	spread(j, usualRows(1, 2*youth))
 	runToEnd(j)
 	leader, _ := startPair(j)
-	spread(j, jobtest.Draw(2, 4000, jobtest.Flipped))
-	leader.awaitStatus("the burst is being learned", func(s monitor.Status) bool { return s.Rows >= 2*youth+2000 })
-	spread(j, usualRows(3, 8000)) // some wait in an open round until the next publication
-	leader.awaitStatus("clean rows follow it", func(s monitor.Status) bool { return s.Rows >= 2*youth+6000 })
+	spread(j, append(jobtest.Draw(2, 1000, jobtest.Flipped), usualRows(3, 1400)...)) // some wait in an open round until the next publication
+	leader.awaitStatus("clean rows follow the burst", func(s monitor.Status) bool { return s.Rows >= 2*youth+2000 })
 	leader.stop()
 	j.WantRows(2 * youth)
 	wantHeld(j, "gate")

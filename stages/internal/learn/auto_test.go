@@ -143,7 +143,7 @@ func TestANewBasisForAColumnThatBeginsToVary(t *testing.T) {
 }
 
 func TestTheRaceChoosesLambda(t *testing.T) {
-	lambda := func(f law) float64 { return newLearner(perColumn).fed(generate(3000, 3, 1, f)).model().Update.Lambda }
+	lambda := func(f law) float64 { return newLearner(perColumn).fed(generate(12_000, 3, 1, f)).model().Update.Lambda }
 	noisy := lambda(func(_ int, _ []float64, noise float64) float64 { return noise })
 	clean := lambda(func(_ int, x []float64, _ float64) float64 { return math.Sin(3 * x[0]) })
 	within(t, "λ on noise over λ on a clean signal", noisy/clean, 50, math.Inf(1))
