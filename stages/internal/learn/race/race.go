@@ -57,7 +57,7 @@ var halfLives = []float64{4096, 256}
 const (
 	// FirstStrength is where the ladder of λ starts. Too small a λ shows sooner than too large a one.
 	FirstStrength               = 0.01
-	shortStrength               = 0.4 // the least for a racer that forgets, whose few rows are much alike
+	shortStrength               = 0.4 // of a racer that forgets. The leader's may be large only because its memory misleads it.
 	rungRatio                   = 6
 	leastStrength, mostStrength = 1e-4, 1e3
 	// With more outputs than this a racer costs far more than the features, and only
@@ -143,7 +143,7 @@ func (r *Race) settings(c Course, e entry) mkl.Settings {
 		}
 		s.Lambda = cmp.Or(e.strength, r.Strength()) / remembered
 		if e.halfLife != r.leader().halfLife {
-			s.Lambda = max(s.Lambda, shortStrength/e.halfLife)
+			s.Lambda = shortStrength / e.halfLife
 		}
 	}
 	if e.uniform { // η_j = 1 at λ·J is η_j = 1/J at λ
