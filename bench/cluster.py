@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -49,23 +49,38 @@ def new_topic(partitions: int = 1) -> str:
     return name
 
 
-def send(topic: str, tables: Iterable[Any], partition: int = 0) -> None:
-    """Send tables to a partition, as one Arrow stream a message."""
+def send_values(topic: str, records: Iterable[tuple[bytes | None, bytes]], partition: int = -1) -> None:
+    """Send keys and values, to one partition or by their keys."""
     failures = []
-    producer = Producer({"bootstrap.servers": broker(), "enable.idempotence": True})
+    settings = {"bootstrap.servers": broker(), "enable.idempotence": True, "delivery.report.only.error": True}
+    producer = Producer(settings)
+    for key, value in records:
+        if len(producer) > 50_000:
+            producer.flush()
+        producer.produce(topic, value, key, partition=partition, on_delivery=lambda error, _: failures.append(error))
+    producer.flush()
+    if failures:
+        raise RuntimeError(failures[0])
+
+
+def arrow_messages(tables: Iterable[Any]) -> Iterator[tuple[None, bytes]]:
+    """Yield one Arrow stream a message."""
     for table in tables:
         for batch in table.to_batches(MESSAGE_ROWS):
             sink = pa.BufferOutputStream()
             with pa.ipc.new_stream(sink, batch.schema) as writer:
                 writer.write_batch(batch)
-            value = sink.getvalue().to_pybytes()
-            producer.produce(topic, value, partition=partition, on_delivery=lambda error, _: failures.append(error))
-        producer.flush()
-    if any(failures):
-        raise RuntimeError(next(filter(None, failures)))
+            yield None, sink.getvalue().to_pybytes()
+
+
+def send(topic: str, tables: Iterable[Any], partition: int = 0) -> None:
+    """Send tables to a partition."""
+    for table in tables:
+        send_values(topic, arrow_messages([table]), partition)
 
 
 def job(topic: str, config: Mapping[str, Any]) -> Path:
     """Write the config of a new job on the topic."""
     name = f"{topic}-{uuid.uuid4().hex[:6]}"
-    return write_config(name, {"name": name, "kafka": {"brokers": [broker()], "input": topic}, **config})
+    kafka = {"brokers": [broker()], "input": topic, **config.get("kafka", {})}
+    return write_config(name, {**config, "name": name, "kafka": kafka})

@@ -61,7 +61,7 @@ func (m *Model) Eta() map[string]float64 {
 // Feature is a column that a model reads.
 type Feature struct {
 	Name   string
-	Kind   string // "number", "vector", "time", "category" or "text"
+	Kind   string // "number", "vector", "time", "category", "text" or "tags"
 	Length int    // of a vector; otherwise 0
 }
 

@@ -29,9 +29,10 @@ type Prediction struct {
 // Predict scores one row, given as column name to value.
 //
 // A value is a number of any Go type, a bool, a string, a [time.Time] (read as the
-// wall clock in its own zone), a [time.Duration] (as seconds), a slice or array of
-// numbers, a pointer to one of those, or a [database/sql/driver.Valuer]. An absent
-// key, nil and NaN are missing values. Keys that name no feature are ignored.
+// wall clock in the model's zone or else its own), a [time.Duration] (as seconds), a slice or array of
+// numbers or strings, a map of such values, a pointer to one of those, or a
+// [database/sql/driver.Valuer]. An absent key, nil and NaN are missing values. Keys that
+// name no feature are ignored, but a row with only such keys is an error.
 func (m *Model) Predict(row map[string]any) (Prediction, error) {
 	rows := m.p.Basis.Layout.NewRows(1, 0)
 	if fault := m.read(rows, 0, row); fault != nil {
@@ -87,6 +88,11 @@ func (m *Model) checkNumbers(rows int, x []float64) error {
 	for i := range layout.Fields {
 		if f := &layout.Fields[i]; f.Kind != schemas.Number && f.Kind != schemas.Vector {
 			return fmt.Errorf("column %q is a %s feature: use Predict or PredictBatch", f.Name, f.Kind)
+		}
+		for at := layout.Slots[i]; layout.Fields[i].Required && at < len(x); at += layout.Width {
+			if math.IsNaN(x[at]) {
+				return fmt.Errorf("x[%d]: %w", at, encode.Lacking(layout.Fields[i].Name))
+			}
 		}
 	}
 	if len(x) != rows*layout.Width {

@@ -3,12 +3,13 @@ package model
 import (
 	"database/sql/driver"
 	"encoding/json"
+	"log/slog"
 	"math"
 	"reflect"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
@@ -16,32 +17,67 @@ import (
 
 // read stores a row as row i, up to its first fault.
 func (m *Model) read(rows encode.Rows, i int, row map[string]any) *encode.Fault {
-	layout := m.p.Basis.Layout
+	layout, mentioned := m.p.Basis.Layout, false
 	for f := range layout.Fields {
-		if fault := layout.Set(rows, i, f, cellOf(lookUp(row, layout.Fields[f].Name))); fault != nil {
+		field := &layout.Fields[f]
+		value, found := lookUp(row, field.Name)
+		cell := cellOf(value)
+		if fault := layout.Set(rows, i, f, cell); fault != nil {
 			return fault
 		}
+		if mentioned = mentioned || found; field.Offsets != "" && !warnedOfOffsets.Load() {
+			if warning := encode.StrangeOffset(field, cell); warning != "" && !warnedOfOffsets.Swap(true) {
+				slog.Warn("etastream: " + warning)
+			}
+		}
+	}
+	if !mentioned && len(row) > 0 && len(layout.Fields) > 0 {
+		return layout.Stranger()
 	}
 	return nil
 }
 
-// lookUp matches names as the job does: exactly, or else by the only key that is
-// equal when case and padding are ignored.
-func lookUp(row map[string]any, name string) any {
-	if value, ok := row[name]; ok {
-		return value
+var warnedOfOffsets atomic.Bool
+
+// lookUp matches names as the job does: exactly, or else by the only key that is equal
+// when case and padding are ignored, or else as a path through nested maps.
+func lookUp(row map[string]any, name string) (value any, found bool) {
+	if value, found = row[name]; found {
+		return value, true
 	}
-	var found any
 	matches := 0
-	for key, value := range row {
+	for key, own := range row {
 		if strings.EqualFold(strings.TrimSpace(key), strings.TrimSpace(name)) {
-			found, matches = value, matches+1
+			value, matches = own, matches+1
 		}
 	}
-	if matches > 1 {
+	if matches == 1 {
+		return value, true
+	}
+	for dot := strings.LastIndexByte(name, '.'); dot >= 0; dot = strings.LastIndexByte(name[:dot], '.') {
+		if inner := object(row[name[:dot]]); inner != nil {
+			if value, found = lookUp(inner, name[dot+1:]); found {
+				return value, true
+			}
+		}
+	}
+	return nil, false
+}
+
+// object returns any map with string keys as one type, or nil.
+func object(value any) map[string]any {
+	if plain, ok := value.(map[string]any); ok || value == nil {
+		return plain
+	}
+	v := reflect.Indirect(reflect.ValueOf(value))
+	if v.Kind() != reflect.Map || v.Type().Key().Kind() != reflect.String {
 		return nil
 	}
-	return found
+	plain := make(map[string]any, v.Len())
+	for key, own := range v.Seq2() {
+		plain[key.String()] = own.Interface()
+	}
+	return plain
 }
 
 func cellOf(value any) table.Cell {
@@ -55,13 +91,9 @@ func cellOf(value any) table.Cell {
 			return table.Cell{Kind: table.Vector, Vec: v}
 		}
 	case []byte:
-		if utf8.Valid(v) {
-			return table.Cell{Kind: table.String, Str: string(v)}
-		}
-		return table.Cell{Kind: table.Other, Str: "binary"}
+		return table.BytesCell(v)
 	case time.Time:
-		_, offset := v.Zone()
-		return table.Cell{Kind: table.Time, Num: float64(v.Unix()) + float64(offset) + float64(v.Nanosecond()/1e3)/1e6}
+		return table.TimeCell(v)
 	case time.Duration:
 		return number(v.Seconds(), "")
 	case json.Number:
@@ -110,22 +142,18 @@ func reflectedCell(v reflect.Value) table.Cell {
 	case reflect.Pointer:
 		return cellOf(v.Elem().Interface())
 	case reflect.Slice, reflect.Array:
-		return vector(v)
+		return list(v)
 	}
 	return table.Cell{Kind: table.Other, Str: v.Type().String()}
 }
 
-func vector(v reflect.Value) table.Cell {
-	vec := make([]float64, v.Len())
-	for i := range vec {
-		switch element := cellOf(v.Index(i).Interface()); element.Kind {
-		case table.Number:
-			vec[i] = element.Num
-		case table.Missing:
-			vec[i] = math.NaN()
-		default:
-			return table.Cell{Kind: table.Other, Str: v.Type().String()}
-		}
+func list(v reflect.Value) table.Cell {
+	var elements table.List
+	for i := range v.Len() {
+		elements.Add(cellOf(v.Index(i).Interface()))
 	}
-	return table.Cell{Kind: table.Vector, Vec: vec}
+	if cell := elements.Cell(true); cell.Kind != table.Other {
+		return cell
+	}
+	return table.Cell{Kind: table.Other, Str: v.Type().String()}
 }

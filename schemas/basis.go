@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -28,6 +29,7 @@ const (
 	Time     Kind = "time"
 	Category Kind = "category"
 	Text     Kind = "text"
+	Tags     Kind = "tags" // a set of strings
 )
 
 // Field is a feature column.
@@ -38,6 +40,30 @@ type Field struct {
 	// Lenient marks a Number that had no values when the fields were chosen.
 	// Whatever else it turns out to hold counts as missing.
 	Lenient bool `json:"lenient,omitempty"`
+
+	// A reader may pass over these, and then only takes fewer spellings.
+
+	// Optional marks a column that a table may lack.
+	Optional bool `json:"optional,omitempty"`
+	// Booleans says how a Category spells true and false, as "words" or as "digits".
+	Booleans string `json:"booleans,omitempty"`
+	// DateOrder is that of a Time's dates such as 01/02/2024: "dmy" or "mdy".
+	DateOrder string `json:"date_order,omitempty"`
+	// Offsets lists those from UTC that a Time had in training, such as "-05:00 -04:00".
+	Offsets string `json:"offsets,omitempty"`
+
+	// These need format 2.
+
+	// Path marks a name that leads into nested values.
+	Path bool `json:"path,omitempty"`
+	// Required marks a column without which a row cannot be scored.
+	Required bool `json:"required,omitempty"`
+	// Literal marks a Category in which words such as NA are levels.
+	Literal bool `json:"literal,omitempty"`
+	// Epoch marks a Time that may be a count of seconds, ms, µs or ns since 1970.
+	Epoch bool `json:"epoch,omitempty"`
+	// Zone is that to whose wall clock a Time's instants are moved.
+	Zone string `json:"zone,omitempty"`
 }
 
 // Encoding is a function of a field's value x. All but Missing give 0 for a
@@ -110,6 +136,16 @@ func (k *Kernel) cells() []any {
 	}
 }
 
+// Format returns the oldest format whose readers score the basis rightly.
+func (b *Basis) Format() int {
+	if slices.ContainsFunc(b.Fields, func(f Field) bool {
+		return f.Kind == Tags || f.Path || f.Required || f.Literal || f.Epoch || f.Zone != ""
+	}) {
+		return 2
+	}
+	return 1
+}
+
 // Encode returns the basis as an Arrow IPC stream with one row per kernel.
 func (b *Basis) Encode() ([]byte, error) {
 	var rows [][]any
@@ -120,14 +156,14 @@ func (b *Basis) Encode() ([]byte, error) {
 		}
 		rows = append(rows, k.cells())
 	}
-	return encodeTable(basisFields, b, rows)
+	return encodeTable(basisFields, b.Format(), b, rows)
 }
 
 // DecodeBasis reads what Encode wrote.
 func DecodeBasis(data []byte) (*Basis, error) {
 	b := &Basis{}
 	var kernels []*Kernel
-	err := decodeTable(data, basisFields, b, func() []any {
+	_, err := decodeTable(data, basisFields, b, func() []any {
 		kernels = append(kernels, &Kernel{Block: approx.Block{Map: &approx.Map{}}})
 		return kernels[len(kernels)-1].cells()
 	})

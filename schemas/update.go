@@ -19,6 +19,9 @@ type Update struct {
 	// RollbackOf is the earlier version that this one repeats, if any.
 	RollbackOf int64 `json:"rollback_of,omitempty"`
 
+	// Format is that of the basis. 0 stands for 1.
+	Format int `json:"-"`
+
 	Labels []string `json:"labels"`
 	// Classes is empty for regression. Of two, the second is the positive one.
 	Classes   []string  `json:"classes,omitempty"`
@@ -87,19 +90,22 @@ func (u *Update) Encode() ([]byte, error) {
 			rows = append(rows, (&updateRow{u.Kernels[j], k, u.Eta[j], w}).cells())
 		}
 	}
-	return encodeTable(updateFields, u, rows)
+	return encodeTable(updateFields, max(u.Format, 1), u, rows)
 }
 
 // DecodeUpdate reads what Encode wrote.
 func DecodeUpdate(data []byte) (*Update, error) {
 	u := &Update{}
 	var rows []*updateRow
-	err := decodeTable(data, updateFields, u, func() []any {
+	format, err := decodeTable(data, updateFields, u, func() []any {
 		rows = append(rows, &updateRow{})
 		return rows[len(rows)-1].cells()
 	})
 	if err != nil {
 		return nil, fmt.Errorf("update: %w", err)
+	}
+	if format > 1 {
+		u.Format = format
 	}
 	outputs := len(u.Intercept)
 	if outputs == 0 || len(rows) == 0 || len(rows)%outputs != 0 {

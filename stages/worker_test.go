@@ -88,7 +88,7 @@ func runToEnd(j *jobtest.Job) *worker {
 func calmModel(j *jobtest.Job, rows []jobtest.Row, settings ...string) *schemas.Update {
 	j.Helper()
 	calm := jobtest.New(j.TB, j.Config.Kafka.Brokers[0], 1, settings...)
-	calm.SendRows(0, rows, len(rows))
+	calm.SendRows(0, rows, min(len(rows), 20_000))
 	runToEnd(calm)
 	return calm.WantRows(len(rows))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/stages"
 )
@@ -44,10 +45,14 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-// checkSecrets reads the certificates, password and token that a config names.
+// checkSecrets reads the certificates, passwords, token and schema that a config names.
 func checkSecrets(cfg *config.Config) error {
 	_, tlsErr := cfg.Kafka.TLS.Load()
 	_, passwordErr := cfg.Kafka.SASL.Password()
 	_, tokenErr := cfg.HTTP.Token()
-	return errors.Join(tlsErr, passwordErr, tokenErr)
+	var schemaErr error
+	if k := &cfg.Kafka; k.Schemas != (config.Schemas{}) {
+		_, schemaErr = codec.NewTopic(k.Format, k.Schemas, slog.Default())
+	}
+	return errors.Join(tlsErr, passwordErr, tokenErr, schemaErr)
 }

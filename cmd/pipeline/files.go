@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -17,44 +19,47 @@ import (
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// dataFile returns the file at path, or standard input for "-".
-func dataFile(path string) files.File {
-	if path == "-" {
-		return files.File{Name: "standard input", Open: func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil }}
+// dataFiles returns the files and folders at some paths as one, with a progress bar in a terminal.
+func dataFiles(paths ...string) (files.File, error) {
+	all, err := files.Open(paths...)
+	for i, part := range all.Parts {
+		if part.Size > 0 && isTerminal(os.Stderr) {
+			all.Parts[i].Open = func() (io.ReadCloser, error) {
+				f, err := os.Open(part.Name)
+				if err != nil {
+					return nil, err
+				}
+				return &watchedFile{f, newBar(filepath.Base(part.Name), part.Size, progressbar.OptionShowBytes(true))}, nil
+			}
+		}
 	}
-	return files.File{Name: path, Open: func() (io.ReadCloser, error) {
-		f, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && isTerminal(os.Stderr) {
-			return &watchedFile{f, newBar(filepath.Base(path), info.Size(), progressbar.OptionShowBytes(true))}, nil
-		}
-		return f, nil
-	}}
+	if len(all.Parts) == 1 {
+		all.Name = all.Parts[0].Name
+	}
+	return all, err
 }
 
-// rereadable returns the path of a file with the same content that can be read
-// twice, and a function that removes it if it is a copy.
-func rereadable(path string) (string, func(), error) {
-	if info, err := os.Stat(path); path != "-" && (err != nil || info.Mode().IsRegular()) {
-		return path, func() {}, nil
+// rereadable copies the parts that can be read only once, such as pipes. It returns a
+// function that removes the copies, also after an error.
+func rereadable(all files.File) (remove func(), err error) {
+	if !slices.ContainsFunc(all.Parts, func(part files.File) bool { return part.Size == 0 }) {
+		return func() {}, nil
 	}
-	in, err := dataFile(path).Open()
-	if err != nil {
-		return "", nil, err
+	folder, err := os.MkdirTemp("", "etastream-")
+	for i := 0; err == nil && i < len(all.Parts); i++ {
+		if part, path := &all.Parts[i], filepath.Join(folder, strconv.Itoa(i)); part.Size == 0 {
+			err = writeFile(path, func(w io.Writer) error {
+				in, err := part.Open()
+				if err == nil {
+					_, err = io.Copy(w, in)
+					err = errors.Join(err, in.Close())
+				}
+				return err
+			})
+			part.Open = func() (io.ReadCloser, error) { return os.Open(path) }
+		}
 	}
-	defer in.Close()
-	spool, err := os.CreateTemp("", "etastream-")
-	if err != nil {
-		return "", nil, err
-	}
-	remove := func() { _ = os.Remove(spool.Name()) }
-	_, err = io.Copy(spool, in)
-	if err = errors.Join(err, spool.Close()); err != nil {
-		remove()
-	}
-	return spool.Name(), remove, err
+	return func() { _ = os.RemoveAll(folder) }, err
 }
 
 // newBar returns a progress bar that shows only in a terminal. A total of -1 is unknown.

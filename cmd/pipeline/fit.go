@@ -33,12 +33,13 @@ type fitFlags struct {
 func fitCommand() *cobra.Command {
 	var f fitFlags
 	cmd := &cobra.Command{
-		Use:   "fit FILE -o MODEL",
+		Use:   "fit FILE... -o MODEL",
 		Short: "Train on a file, in one pass",
-		Long:  "Fit runs the job's stages and learner over a CSV, JSON Lines or Arrow file (- for standard input).",
+		Long: "Fit runs the job's stages and learner over CSV, JSON, Arrow, Parquet or Avro files,\n" +
+			"or folders of them (- for standard input).",
 		Example: "  pipeline fit rides.csv --label count --holdout 0.2 -o rides.model\n" +
 			"  pipeline fit rides.csv -c job.yaml --gap 1e-4 -o rides.model",
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case cmd.Flags().Changed("holdout") && !(f.holdout > 0 && f.holdout < 1):
@@ -50,7 +51,7 @@ func fitCommand() *cobra.Command {
 			case f.exact && f.gap == 0:
 				f.gap = exactGap
 			}
-			return f.run(cmd.Context(), args[0])
+			return f.run(cmd.Context(), args)
 		},
 	}
 	f.optional(cmd)
@@ -67,7 +68,7 @@ func fitCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *fitFlags) run(ctx context.Context, path string) error {
+func (f *fitFlags) run(ctx context.Context, paths []string) error {
 	if f.baseline != "" {
 		f.Ignore = append(f.Ignore, f.baseline)
 	}
@@ -75,20 +76,26 @@ func (f *fitFlags) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	train, test := dataFile(path), dataFile(f.test)
+	train, err := dataFiles(paths...)
+	test := train
+	if err == nil && f.test != "" {
+		test, err = dataFiles(f.test)
+	}
+	if err != nil {
+		return err
+	}
 	options := stages.FitOptions{Exact: f.exact}
 	if f.holdout > 0 {
-		copied, remove, err := rereadable(path)
+		remove, err := rereadable(train)
+		defer remove()
 		if err != nil {
 			return err
 		}
-		defer remove()
-		train.Open = dataFile(copied).Open
 		rows, err := train.CountRows(ctx, cfg.TrainingOptions())
 		if err != nil {
 			return err
 		}
-		test, options.Rows = train, max(1, int((1-f.holdout)*float64(rows)+1e-6))
+		options.Rows = max(1, int((1-f.holdout)*float64(rows)+1e-6))
 	}
 	model, err := f.train(ctx, cfg, train, options)
 	if err != nil {

@@ -1,112 +1,149 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"path/filepath"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
-	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/internal/files"
+	"github.com/etastream/etastream/internal/kafka/topics"
+	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages"
 )
 
 func initCommand() *cobra.Command {
 	var f configFlags
+	keys := map[string]*string{}
 	cmd := &cobra.Command{
-		Use:     "init FILE --label COL",
-		Short:   "Print a config that fits a file",
-		Example: "  pipeline init rides.csv --label count > job.yaml",
-		Args:    cobra.ExactArgs(1),
+		Use:   "init (FILE... | --topic TOPIC | -c CFG) --label COL",
+		Short: "Print a config that fits a file or a topic",
+		Long: "Init samples files or, without any, a topic. A config can say how to reach the topic, and\n" +
+			"its kafka section is kept.",
+		Example: "  pipeline init rides.csv --label count > job.yaml\n" +
+			"  pipeline init --topic orders --brokers kafka:9092 --registry http://registry:8081 --label fraud > job.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			f.Flags = map[string]config.Flag{}
+			for flag, key := range initKeys {
+				f.Flags[key] = config.Flag{Name: "--" + flag, Value: *keys[flag]}
+			}
 			cfg, err := f.load(config.NeedLabel)
 			if err != nil {
 				return err
 			}
-			fields, classes, err := stages.Describe(cmd.Context(), cfg, dataFile(args[0]), slog.Default())
+			file, err := initSource(cmd.Context(), cfg, args)
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Print(starterConfig(jobName(args[0]), &cfg.Data, fields, classes))
+			if err := probe(cmd.Context(), cfg, file); err != nil {
+				return err
+			}
+			fields, classes, err := stages.Describe(cmd.Context(), cfg, file, slog.Default())
+			if err == nil {
+				_, err = fmt.Print(starterConfig(cfg, fields, classes))
+			}
 			return err
 		},
 	}
+	f.optional(cmd)
 	f.data(cmd)
-	require(cmd, "label")
+	for flag, key := range initKeys {
+		keys[flag] = cmd.Flags().String(flag, "", "sets "+key)
+	}
+	cmd.MarkFlagsOneRequired("label", "config")
 	return cmd
+}
+
+var initKeys = map[string]string{
+	"topic": "kafka.input", "brokers": "kafka.brokers", "registry": "kafka.registry.url", "schema-file": "kafka.schema_file", "message": "kafka.message",
+}
+
+// initSource returns the rows to sample, and fills in the config's name, topic and format.
+func initSource(ctx context.Context, cfg *config.Config, paths []string) (file files.File, err error) {
+	k := &cfg.Kafka
+	if k.Brokers == nil {
+		k.Brokers = []string{"127.0.0.1:9092"}
+	}
+	if len(paths) > 0 {
+		cfg.Name = cmp.Or(cfg.Name, jobName(paths[0]))
+		if k.Input = cmp.Or(k.Input, cfg.Name); k.Format == config.Arrow && k.Schemas.File != "" {
+			k.Format, err = codec.Guess(ctx, codec.Record{}, k.Schemas)
+		}
+		file, opening := dataFiles(paths...)
+		return file, cmp.Or(err, opening)
+	}
+	if k.Input == "" {
+		return file, usagef("name a file to sample, or a topic with --topic")
+	}
+	cfg.Name = cmp.Or(cfg.Name, jobName(k.Input+".topic"))
+	records, err := topics.Sample(ctx, cfg, slog.Default())
+	if err != nil {
+		return file, err
+	}
+	if k.Format, err = codec.Guess(ctx, topics.ForCodec(records[0]), k.Schemas); err != nil {
+		return file, fmt.Errorf("%s offset %d: %w (--registry, --schema-file)", k.Input, records[0].Offset, err)
+	}
+	topic, err := codec.NewTopic(k.Format, k.Schemas, slog.Default())
+	return files.File{Name: k.Input, Read: func(ctx context.Context, o table.Options, send func(*table.Batch) error) (refusal error) {
+		good := false
+		for _, r := range records {
+			batches, _, err := topic.Read(ctx, topics.ForCodec(r), o)
+			for _, b := range batches {
+				if err := send(b); err != nil {
+					return err
+				}
+			}
+			if good = good || err == nil; err != nil {
+				refusal = cmp.Or(refusal, fmt.Errorf("%s offset %d: %w", k.Input, r.Offset, err))
+			}
+		}
+		if good {
+			return ctx.Err()
+		}
+		return refusal
+	}}, err
+}
+
+// probe looks at the first rows for an envelope, and has nested values flattened.
+func probe(ctx context.Context, cfg *config.Config, file files.File) error {
+	cfg.Data.Explore = true
+	if slices.ContainsFunc(file.Parts, func(part files.File) bool { return part.Size == 0 }) || cfg.Kafka.Envelope != "" {
+		return nil // a pipe can be read only once
+	}
+	marks := []string{"op", "after", "schema", "payload.op", "payload.after"}
+	o := cfg.Spelling().Naming(append(marks, cfg.Data.Labels...)...)
+	o.Use, o.Flatten, o.Text = table.Among(append(marks, cfg.Data.Labels...)), new(false), marks
+	return file.Each(ctx, o, slog.New(slog.DiscardHandler), func(b *table.Batch) error {
+		switch has := func(name string) bool { return b.Column(name) != nil }; {
+		case has(cfg.Data.Labels[0]):
+			return files.ErrEnough
+		case has("op") && has("after"), has("payload.op") && has("payload.after"):
+			cfg.Kafka.Envelope = table.Debezium
+		case has("schema") && b.Sparse:
+			cfg.Kafka.Envelope = table.Connect
+		}
+		if cfg.Kafka.Envelope != "" && cfg.Kafka.Format == config.Arrow {
+			cfg.Kafka.Format = config.JSON
+		}
+		return files.ErrEnough
+	})
 }
 
 var notInTopics = regexp.MustCompile(`[^a-z0-9_-]+`)
 
 func jobName(path string) string {
+	path = strings.TrimSuffix(strings.TrimSuffix(filepath.Clean(path), ".gz"), ".zst")
 	stem := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	if name := strings.Trim(notInTopics.ReplaceAllString(strings.ToLower(stem), "-"), "-"); name != "" {
 		return name
 	}
 	return "job"
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
-
-// scalar quotes whatever YAML might read as something other than the same text.
-func scalar(s string) string {
-	switch strings.ToLower(s) {
-	case "true", "false", "null", "yes", "no", "on", "off", "y", "n":
-	default:
-		if plainWord.MatchString(s) {
-			return s
-		}
-	}
-	return strconv.Quote(s)
-}
-
-func list(items []string) string {
-	quoted := make([]string, len(items))
-	for i, item := range items {
-		quoted[i] = scalar(item)
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
-}
-
-func starterConfig(name string, data *config.Data, fields []schemas.Field, classes []string) string {
-	var b strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
-	line("name: %s  # models go to the topic %s.models", scalar(name), name)
-	line("kafka:\n  brokers: [127.0.0.1:9092]\n  input: %s", scalar(name))
-	line("data:\n  label: %s", scalar(data.Labels[0]))
-	switch len(classes) {
-	case 0:
-		line("  task: regression")
-	case 1:
-		line("  task: classification  # the file shows only the class %s", strconv.Quote(classes[0]))
-	case 2:
-		line("  task: classification\n  classes: %s  # the second is the positive one", list(classes))
-	default:
-		line("  task: classification\n  classes: %s  # rows of any other class are rejected", list(classes))
-	}
-	if data.Decimal != "" {
-		line("  decimal: %q", data.Decimal)
-	}
-	if data.DateOrder != "" {
-		line("  date_order: %s", data.DateOrder)
-	}
-	byKind := map[schemas.Kind][]string{}
-	line("  features:  # remove ids, and anything not known at prediction time")
-	for _, f := range fields {
-		line("    - %s  # %s", scalar(f.Name), f.Kind)
-		byKind[f.Kind] = append(byKind[f.Kind], f.Name)
-	}
-	if names := byKind[schemas.Category]; names != nil {
-		line("  categorical: %s", list(names))
-	}
-	if names := byKind[schemas.Text]; names != nil {
-		line("  text: %s", list(names))
-	}
-	line("kernels: auto  # chosen from the first rows; list them to choose yourself")
-	line("publish:\n  every: 5s")
-	return b.String()
 }

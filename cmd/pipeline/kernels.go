@@ -14,18 +14,22 @@ import (
 func kernelsCommand() *cobra.Command {
 	var f configFlags
 	cmd := &cobra.Command{
-		Use:   "kernels FILE (-c CFG | --label COL)",
+		Use:   "kernels FILE... (-c CFG | --label COL)",
 		Short: "Check each kernel on a sample, and show how many features it needs",
 		Long: "Kernels builds a job's kernels from the first rows of a file. On rows that are not landmarks it\n" +
 			"checks Mercer's condition, and measures each approximation's error as its features grow.",
 		Example: "  pipeline kernels rides.csv -c job.yaml\n  pipeline kernels rides.csv --label count",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := f.load(config.NeedLabel)
 			if err != nil {
 				return err
 			}
-			reports, err := stages.Kernels(cmd.Context(), cfg, dataFile(args[0]), slog.Default())
+			file, err := dataFiles(args...)
+			if err != nil {
+				return err
+			}
+			reports, err := stages.Kernels(cmd.Context(), cfg, file, slog.Default())
 			if err != nil {
 				return err
 			}

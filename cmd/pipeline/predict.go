@@ -12,16 +12,20 @@ import (
 func predictCommand() *cobra.Command {
 	var f modelFlags
 	cmd := &cobra.Command{
-		Use:     "predict FILE (--model MODEL | -c CFG)",
+		Use:     "predict FILE... (--model MODEL | -c CFG)",
 		Short:   "Print a CSV line of predictions for each row of a file",
 		Example: "  pipeline predict new.csv --model rides.model\n  cat new.jsonl | pipeline predict - -c job.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, err := f.open(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return files.Predict(cmd.Context(), m.cfg, m.Predictor, dataFile(args[0]), os.Stdout, slog.Default())
+			file, err := dataFiles(args...)
+			if err != nil {
+				return err
+			}
+			return files.Predict(cmd.Context(), m.cfg, m.Predictor, file, os.Stdout, slog.Default())
 		},
 	}
 	f.register(cmd)

@@ -13,12 +13,16 @@ import (
 func produceCommand() *cobra.Command {
 	var f configFlags
 	cmd := &cobra.Command{
-		Use:     "produce FILE -c CFG",
+		Use:     "produce FILE... -c CFG",
 		Short:   "Send a file to the job's input topic",
 		Example: "  pipeline produce rides.csv -c job.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := f.load(config.NeedKafka | config.NeedInput)
+			if err != nil {
+				return err
+			}
+			file, err := dataFiles(args...)
 			if err != nil {
 				return err
 			}
@@ -27,7 +31,7 @@ func produceCommand() *cobra.Command {
 				return err
 			}
 			defer producer.Close()
-			rows, err := producer.SendFile(cmd.Context(), dataFile(args[0]), slog.Default())
+			rows, err := producer.SendFile(cmd.Context(), file, slog.Default())
 			if err != nil {
 				return fmt.Errorf("%w (%d rows had been sent)", err, rows)
 			}

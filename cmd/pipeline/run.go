@@ -2,6 +2,7 @@ package main
 
 import (
 	"log/slog"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -16,17 +17,21 @@ const needJob = config.NeedLabel | config.NeedKafka | config.NeedInput
 func runCommand() *cobra.Command {
 	var f configFlags
 	var untilEnd bool
+	var backfill []string
 	cmd := &cobra.Command{
 		Use:   "run -c CFG",
 		Short: "Run the job",
 		Long: "Run trains on the input topic and publishes models. It can be killed at any moment, and goes on\n" +
 			"where it stopped. More copies with the same config share out the input's partitions.",
-		Example: "  pipeline run -c job.yaml\n  pipeline run -c job.yaml --until-end",
+		Example: "  pipeline run -c job.yaml\n  pipeline run -c job.yaml --until-end\n  pipeline run -c job.yaml --backfill history/",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := f.load(needJob)
 			if err != nil {
 				return err
+			}
+			if cfg.Backfill = backfill; slices.Contains(backfill, "-") {
+				return usagef("--backfill needs files that it can read again after a restart, and not standard input")
 			}
 			return web.Serve(cfg, cfg.Name, slog.Default(), func(m *monitor.Monitor, log *slog.Logger) error {
 				return stages.Run(cmd.Context(), cfg, untilEnd, m, log)
@@ -35,5 +40,6 @@ func runCommand() *cobra.Command {
 	}
 	f.required(cmd)
 	cmd.Flags().BoolVar(&untilEnd, "until-end", false, "stop once a published model covers the input's end as of start-up")
+	cmd.Flags().StringArrayVar(&backfill, "backfill", nil, "a file or folder that a new job learns from before its topic; may be repeated")
 	return cmd
 }

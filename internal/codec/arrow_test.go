@@ -72,7 +72,7 @@ func TestProducers(t *testing.T) {
 		"dict": "x: 'a' _ 'b' 'a'", "dictdelta": "x: 'a' 'a' 'b'", "dictrepl": "x: 'a' 'b' 'z' 'y'",
 		"fsl": "x: [1, 2] _ [3, 4]", "llst": "x: [1] [2, 3]", "lst": "x: [1] [] _ [2, 3]", "tensor": "x: [1, 1, 1, 1] [1, 1, 1, 1]",
 		"sl_bool": "x: true true false true false", "sl_fsl": "x: [3, 4] [5, 6]", "sl_list": "x: [2, 3] [4]", "sl_str": "x: 'bb' _ 'ccc'",
-		"map": "x: <map>", "struct": "x: <struct>", "string_view_short": "x: 'a' 'b'", "ts": "x: 2023-11-14T23:13:20Z _",
+		"map": "x: <map>", "struct": "x: <struct>", "string_view_short": "x: 'a' 'b'", "ts": "x: 2023-11-14T23:13:20+01:00 _",
 		"f16": "x: 1.5 -2 5.960464477539063e-08 0.000029981136322021484 +Inf _",
 
 		"batchonly": "!ipc.new_stream", "dec32": "!decimal32", "dec64": "!decimal64", "pl_i128": "!int128, which cannot be read: cast it",
@@ -144,8 +144,8 @@ func TestSlicedVectors(t *testing.T) {
 func TestTimeZones(t *testing.T) {
 	for zone, want := range map[string]string{
 		"":             "x0: 1970-01-01T00:00:00Z 2024-07-01T00:00:00Z",
-		"+05:30":       "x0: 1970-01-01T05:30:00Z 2024-07-01T05:30:00Z",
-		"Europe/Paris": "x0: 1970-01-01T01:00:00Z 2024-07-01T02:00:00Z",
+		"+05:30":       "x0: 1970-01-01T05:30:00+05:30 2024-07-01T05:30:00+05:30",
+		"Europe/Paris": "x0: 1970-01-01T01:00:00+01:00 2024-07-01T02:00:00+02:00",
 		"Mars/Olympus": `!unknown time zone "Mars/Olympus"`,
 	} {
 		b := array.NewTimestampBuilder(memory.DefaultAllocator, &arrow.TimestampType{Unit: arrow.Second, TimeZone: zone})

@@ -1,18 +1,19 @@
 // Package codec turns messages and files into batches, and batches into messages.
-// It is the one place that picks a format: [Named] for a topic, [Detect] for a
+// It is the one place that picks a format: [NewTopic] for a topic, [Detect] for a
 // request and [NewReader] for a file. Each format is a package below this one.
 package codec
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
-	"time"
+	"fmt"
 
 	"github.com/etastream/etastream/internal/codec/arrow"
 	"github.com/etastream/etastream/internal/codec/arrowsafe"
 	"github.com/etastream/etastream/internal/codec/charset"
 	"github.com/etastream/etastream/internal/codec/json"
+	"github.com/etastream/etastream/internal/codec/registry"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/table"
 )
@@ -26,7 +27,7 @@ type Decoder interface {
 }
 
 // ErrUnavailable marks a failure of something that a decoder depends on.
-var ErrUnavailable = errors.New("the message cannot be decoded for now")
+var ErrUnavailable = registry.ErrUnavailable
 
 // Encoder writes messages that its format's Decoder reads.
 type Encoder interface {
@@ -39,55 +40,80 @@ type Format interface {
 	Encoder
 }
 
-// The formats.
+// The formats whose messages need nothing else to be read. They are also the ones that are written.
 var (
-	Arrow Format = &selfContained{arrow.Decode, arrow.Encode}
-	JSON  Format = &selfContained{json.Decode, json.Encode}
+	Arrow Format = arrowFormat{}
+	JSON  Format = &jsonFormat{rowFormat{gather: gatherJSON(new(json.Decoder))}}
 )
 
-var formats = map[string]Format{config.Arrow: Arrow, config.JSON: JSON}
-
-// Named returns the format that a valid config names.
-func Named(name string) Format { return formats[name] }
+// Writer returns the format in which the answers to a topic's messages go out.
+func Writer(name string) Format {
+	if name == config.Arrow {
+		return Arrow
+	}
+	return JSON
+}
 
 // Detect tells a message's format by its content, or returns nil.
 func Detect(message []byte) Format {
+	return map[string]Format{config.Arrow: Arrow, config.JSON: JSON}[looksLike(message)]
+}
+
+func looksLike(message []byte) string {
 	switch start := Start(message); {
 	case arrowsafe.IsStream(message) || arrowsafe.IsFile(message):
-		return Arrow
+		return config.Arrow
 	case bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")):
-		return JSON
+		return config.JSON
 	}
-	return nil
+	return ""
 }
 
 // Start returns a message from its first visible character on.
 func Start(message []byte) []byte { return bytes.TrimLeft(message, charset.ByteOrderMark+" \t\r\n") }
 
-// selfContained is a format whose messages need nothing else to be read.
-type selfContained struct {
-	decode func([]byte, table.Options) ([]*table.Batch, error)
-	encode func(*table.Batch) ([]byte, error)
-}
+type arrowFormat struct{}
 
-func (f *selfContained) Decode(_ context.Context, message []byte, o table.Options) ([]*table.Batch, error) {
-	return f.decode(message, o)
-}
+func (arrowFormat) Encode(b *table.Batch) ([]byte, error) { return arrow.Encode(b) }
 
-func (f *selfContained) Encode(b *table.Batch) ([]byte, error) { return f.encode(b) }
-
-// Await decodes a record's value, waiting out passing failures. So unless ctx has
-// ended, an error rejects the record. A null value holds no rows.
-func Await(ctx context.Context, d Decoder, value []byte, o table.Options) ([]*table.Batch, error) {
-	for pause := 10 * time.Millisecond; value != nil; pause = min(2*pause, 5*time.Second) {
-		if batches, err := d.Decode(ctx, value, o); !errors.Is(err, ErrUnavailable) {
-			return batches, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+func (arrowFormat) Decode(_ context.Context, message []byte, o table.Options) ([]*table.Batch, error) {
+	batches, err := arrow.Decode(message, o.Flattening(false))
+	if err != nil && Detect(message) == nil {
+		err = cmp.Or(mistaken(message, config.Arrow), err)
 	}
-	return nil, nil
+	return batches, err
+}
+
+type jsonFormat struct{ rowFormat }
+
+func (jsonFormat) Encode(b *table.Batch) ([]byte, error) { return json.Encode(b) }
+
+// gatherFunc adds a message's rows to a gatherer. After an error it may have added some.
+type gatherFunc func(ctx context.Context, rows *table.Gatherer, message []byte) error
+
+// rowFormat is one whose rows come one by one, so that many messages can share a batch.
+type rowFormat struct {
+	gather   gatherFunc
+	flattens bool // unless told otherwise
+}
+
+func (f *rowFormat) Decode(ctx context.Context, message []byte, o table.Options) ([]*table.Batch, error) {
+	batches, _, err := f.decode(ctx, message, o)
+	return batches, err
+}
+
+func (f *rowFormat) decode(ctx context.Context, message []byte, o table.Options) (_ []*table.Batch, skipped int, _ error) {
+	if len(message) > arrowsafe.MaxBytes {
+		return nil, 0, fmt.Errorf("the message has %d bytes, above the limit of %d", len(message), arrowsafe.MaxBytes)
+	}
+	rows := table.NewGatherer(o.Flattening(f.flattens))
+	if err := f.gather(ctx, rows, message); err != nil {
+		return nil, 0, err
+	}
+	b, err := rows.Batch()
+	if b == nil || err != nil {
+		return nil, rows.Skipped, err
+	}
+	o.SettleDates(b)
+	return []*table.Batch{b}, rows.Skipped, nil
 }

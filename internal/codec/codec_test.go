@@ -1,10 +1,7 @@
 package codec
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"strings"
 	"testing"
@@ -46,59 +43,5 @@ func TestSliceKeepsPlacesAndFindsFloats(t *testing.T) {
 	}
 	if got := must(table.NewBatch(table.Numbers("x", make([]float64, 5)))).Slice(2, 5).Place(1); got != "row 4" {
 		t.Errorf("got %s, want row 4", got)
-	}
-}
-
-// TestEveryFormat is the contract of a Decoder.
-func TestEveryFormat(t *testing.T) {
-	names := []table.Cell{{Kind: table.String, Str: "é"}, {}, {Kind: table.String, Str: "c"}}
-	rows := must(table.NewBatch(table.Numbers("x", []float64{1.5, 2, math.NaN()}), table.Cells("name", names)))
-	for name, format := range formats {
-		t.Run(name, func(t *testing.T) {
-			message := must(format.Encode(rows))
-			if Named(name) != format || Detect(message) != format {
-				t.Error("it is not picked by its name, or by its content")
-			}
-			batches, err := format.Decode(t.Context(), message, using("name"))
-			expect(t, "name: 'é' _ 'c'", batches, err)
-
-			bad := [][]byte{{}, []byte("hello world"), message[:len(message)/2]}
-			for other := range maps.Values(formats) {
-				if other != format {
-					bad = append(bad, must(other.Encode(rows)))
-				}
-			}
-			for _, data := range bad {
-				if batches, err := format.Decode(t.Context(), data, table.Options{}); batches != nil || err == nil || errors.Is(err, ErrUnavailable) {
-					t.Errorf("%.30q is not rejected whole: %d batches, and the error %v", data, len(batches), err)
-				}
-			}
-
-			batches, err = format.Decode(t.Context(), message, table.Options{})
-			clear(message) // the batches must not alias it
-			expect(t, dump(rows), batches, err)
-		})
-	}
-}
-
-// flaky is a decoder that is unavailable at first.
-type flaky struct{ failures int }
-
-func (f *flaky) Decode(ctx context.Context, message []byte, o table.Options) ([]*table.Batch, error) {
-	if f.failures--; f.failures >= 0 {
-		return nil, fmt.Errorf("no answer: %w", ErrUnavailable)
-	}
-	return JSON.Decode(ctx, message, o)
-}
-
-func TestAPassingFailureRejectsNothing(t *testing.T) {
-	batches, err := Await(t.Context(), &flaky{2}, []byte(`{"a": 1}`), table.Options{})
-	expect(t, "a: 1", batches, err)
-	batches, err = Await(t.Context(), &flaky{2}, []byte(`{"a": `), table.Options{})
-	expect(t, "!cut short", batches, err)
-	ended, end := context.WithCancel(t.Context())
-	end()
-	if _, err := Await(ended, &flaky{1000}, []byte("{}"), table.Options{}); !errors.Is(err, context.Canceled) {
-		t.Errorf("the wait ends with %v", err)
 	}
 }

@@ -62,7 +62,10 @@ func readAll(in io.Reader, o table.Options) (batches []*table.Batch, notes []str
 	for {
 		b, err := r.Next()
 		if errors.Is(err, io.EOF) {
-			return batches, r.Notes(), nil
+			for _, note := range r.Notes() {
+				notes = append(notes, note.Text)
+			}
+			return batches, notes, nil
 		}
 		if err != nil {
 			return nil, nil, err

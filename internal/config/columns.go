@@ -6,37 +6,53 @@ import (
 	"github.com/etastream/etastream/internal/table"
 )
 
-// Spelling returns how the config says that numbers and dates are written.
+// Spelling returns how the config says that rows, numbers and dates are written.
 func (c *Config) Spelling() table.Options {
-	return table.Options{Decimal: c.Data.Decimal, DateOrder: c.Data.DateOrder}
+	return table.Options{Decimal: c.Data.Decimal, DateOrder: c.Data.DateOrder, Envelope: c.Kafka.Envelope}
 }
 
 // TrainingOptions makes a table reader give the columns that a learner may use.
 func (c *Config) TrainingOptions() table.Options {
-	data, o := &c.Data, c.Spelling()
+	data := &c.Data
+	named := slices.Concat(data.Required(), data.Categorical, data.Text, data.Numeric, data.Times, c.Kernels.columns())
+	o := c.Spelling().Naming(named...)
 	required, ignored, read := table.Among(data.Required()), table.Among(data.Ignore), c.Kernels.Read()
-	o.Use = func(name string) bool { return required(name) || data.Features == nil && !ignored(name) && read(name) }
-	o.Text = slices.Concat(data.Categorical, data.Text)
+	o.Use = func(name string) bool {
+		return required(name) || !ignored(name) && read(name) && (data.Features == nil || data.UnderFeature(name))
+	}
+	if o.Flatten, o.Ignored = data.Flatten, ignored; data.Explore {
+		o = o.Flattening(true)
+	}
+	o.Text, o.Numeric = slices.Concat(data.Categorical, data.Text), slices.Concat(data.Numeric, data.Labels, data.Times, []string{data.Weight})
+	if slices.ContainsFunc(data.Classes, table.IsMissing) {
+		o.Literal, o.Text = data.Labels, slices.Concat(o.Text, data.Labels)
+	}
 	return o
+}
+
+// UnderFeature reports whether a path leads into one of the listed features.
+func (d *Data) UnderFeature(path string) bool {
+	return slices.ContainsFunc(table.Above(path), func(above string) bool { return slices.Contains(d.Features, above) })
 }
 
 // Required returns the columns that every batch of training rows must have.
 func (d *Data) Required() []string {
-	names := slices.Concat(d.Labels, d.Features)
+	names := slices.Concat(d.Labels, d.Features, d.Needed)
 	if d.Weight != "" {
 		names = append(names, d.Weight)
 	}
 	return names
 }
 
-// Named returns a test for the columns that some kernel lists.
-func (ks Kernels) Named() func(string) bool {
-	var names []string
+func (ks Kernels) columns() (names []string) {
 	for _, k := range ks {
 		names = append(names, k.Columns...)
 	}
-	return table.Among(names)
+	return names
 }
+
+// Named returns a test for the columns that some kernel lists.
+func (ks Kernels) Named() func(string) bool { return table.Among(ks.columns()) }
 
 // Read returns a test for the columns that some kernel reads.
 func (ks Kernels) Read() func(string) bool {

@@ -9,9 +9,14 @@ import "time"
 
 // Message formats.
 const (
-	Arrow = "arrow"
-	JSON  = "json"
+	Arrow    = "arrow"
+	JSON     = "json"
+	Avro     = "avro"
+	Protobuf = "protobuf"
 )
+
+// None turns off what a key names.
+const None = "none"
 
 // What the job does when its next input offset has been deleted.
 const (
@@ -87,12 +92,16 @@ type Config struct {
 	Publish Publish
 	Score   Score
 	HTTP    HTTP
+
+	Backfill []string // the paths of run --backfill, which has no key
 }
 
 // Kafka names the cluster and the job's topics.
 type Kafka struct {
 	Brokers                []string
 	Input, Format, Group   string
+	Envelope               string // "", table.Debezium or table.Connect
+	Schemas                Schemas
 	CreateTopics           bool
 	Models, State, Rejects string
 	SessionTimeout         time.Duration
@@ -101,6 +110,15 @@ type Kafka struct {
 	TLS                    TLS
 	SASL                   SASL
 }
+
+// Schemas says where those of Avro and Protobuf messages are.
+type Schemas struct {
+	Registry      Registry
+	File, Message string
+}
+
+// Registry is a schema registry. It holds no secret.
+type Registry struct{ URL, Username, PasswordFile, CAFile string }
 
 // TLS secures the connections to the brokers.
 type TLS struct {
@@ -124,6 +142,11 @@ type Data struct {
 	Features                  []string  // nil: every other column
 	Weight                    string
 	Ignore, Categorical, Text []string
+	Numeric, Times, Needed    []string // Needed is data.required
+	Flatten                   *bool    // nil: as the format has it
+	Explore                   bool     // flatten unless told not to, as init does; it has no key
+	Adopt                     bool     // data.new_columns
+	Zone                      string
 	Warmup                    int
 	Decimal                   string // "" (detect), "." or ","
 	DateOrder                 string // "" (detect), DMY or MDY

@@ -23,7 +23,7 @@ var notOurs = regexp.MustCompile(`^` + envPrefix + `(TEST_|(\w+_)?(SERVICE_HOST=
 // bound one by one because AutomaticEnv lets a variable that is named like a
 // section wipe that section. An empty variable counts as unset.
 func (l *loader) bindEnv(v *viper.Viper, keys []key) {
-	paths := []string{passwordPath, tokenPath}
+	paths := slices.Clone(secretPaths)
 	for _, k := range keys {
 		v.MustBindEnv(k.path, envName(k.path))
 		paths = append(paths, k.path)

@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -29,13 +30,20 @@ func into[T any](field *T, parse func(value) (T, error)) func(value) error {
 func jobKeys(c *Config) []key {
 	k, d, m := &c.Kafka, &c.Data, &c.MKL
 	inf := math.Inf(1)
-	auto := words{Auto: 0}
+	auto, format := words{Auto: 0}, oneOf(Arrow, JSON, Avro, Protobuf)
 	return []key{
 		{"name", "", into(&c.Name, kafkaName(maxTopicLength-len(".requests")))},
 
 		{"kafka.brokers", "", into(&k.Brokers, brokers)},
 		{"kafka.input", "", into(&k.Input, topic)},
-		{"kafka.format", Arrow, into(&k.Format, oneOf(Arrow, JSON))},
+		{"kafka.format", Arrow, into(&k.Format, format)},
+		{"kafka.envelope", None, into(&k.Envelope, envelope)},
+		{"kafka.registry.url", "", into(&k.Schemas.Registry.URL, webAddress)},
+		{"kafka.registry.username", "", into(&k.Schemas.Registry.Username, text)},
+		{"kafka.registry.password_file", "", into(&k.Schemas.Registry.PasswordFile, text)},
+		{"kafka.registry.ca_file", "", into(&k.Schemas.Registry.CAFile, text)},
+		{"kafka.schema_file", "", into(&k.Schemas.File, text)},
+		{"kafka.message", "", into(&k.Schemas.Message, text)},
 		{"kafka.group", "", into(&k.Group, text)},
 		{"kafka.create_topics", "true", into(&k.CreateTopics, boolean)},
 		{"kafka.models", "", into(&k.Models, topic)},
@@ -62,6 +70,12 @@ func jobKeys(c *Config) []key {
 		{"data.ignore", "", into(&d.Ignore, names)},
 		{"data.categorical", "", into(&d.Categorical, names)},
 		{"data.text", "", into(&d.Text, names)},
+		{"data.numeric", "", into(&d.Numeric, names)},
+		{"data.times", "", into(&d.Times, names)},
+		{"data.required", "", into(&d.Needed, names)},
+		{"data.flatten", "", into(&d.Flatten, optionalBoolean)},
+		{"data.new_columns", "warn", into(&d.Adopt, adopts)},
+		{"data.zone", "", into(&d.Zone, zone)},
 		{"data.warmup", "4096", into(&d.Warmup, whole(2, 65536, nil))},
 		{"data.decimal", "", into(&d.Decimal, oneOf(".", ","))},
 		{"data.date_order", "", into(&d.DateOrder, oneOf(DMY, MDY))},
@@ -82,7 +96,7 @@ func jobKeys(c *Config) []key {
 
 		{"score.input", "", into(&c.Score.Input, topic)},
 		{"score.output", "", into(&c.Score.Output, topic)},
-		{"score.format", "", into(&c.Score.Format, oneOf(Arrow, JSON))},
+		{"score.format", "", into(&c.Score.Format, format)},
 		{"score.group", "", into(&c.Score.Group, text)},
 		{"score.keep", "", into(&c.Score.Keep, names)},
 
@@ -109,8 +123,11 @@ func kernelKeys(prefix string, k *Kernel) []key {
 
 // Secrets have a variable and a *_file key, but no key of their own.
 const (
-	passwordPath = "kafka.sasl.password"
-	tokenPath    = "http.token"
+	passwordPath         = "kafka.sasl.password"
+	registryPasswordPath = "kafka.registry.password"
+	tokenPath            = "http.token"
 )
 
-func isSecret(path string) bool { return path == passwordPath || path == tokenPath }
+var secretPaths = []string{passwordPath, registryPasswordPath, tokenPath}
+
+func isSecret(path string) bool { return slices.Contains(secretPaths, path) }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -34,8 +35,13 @@ type Options struct {
 	Label, Task string   // --label and --task, which overrule data.label and data.task
 	Ignore      []string // --ignore, which adds to data.ignore
 
+	Flags map[string]Flag // others that overrule a key, by its path
+
 	NoEnvironment bool // disregard the ETASTREAM_* variables
 }
+
+// Flag is a command-line flag with its value, which counts unless it is empty.
+type Flag struct{ Name, Value string }
 
 // maxFileSize stops a data file given by mistake from being read whole.
 const maxFileSize = 32 << 20
@@ -121,11 +127,12 @@ func (l *loader) read(root *yaml.Node, o Options) {
 	if !o.NoEnvironment {
 		l.bindEnv(v, keys)
 	}
-	if o.Label != "" {
-		v.Set("data.label", value{literal(o.Label), origin{source: "--label"}})
-	}
-	if o.Task != "" {
-		v.Set("data.task", value{literal(o.Task), origin{source: "--task"}})
+	flags := map[string]Flag{"data.label": {"--label", o.Label}, "data.task": {"--task", o.Task}}
+	maps.Copy(flags, o.Flags)
+	for path, flag := range flags {
+		if flag.Value != "" {
+			v.Set(path, value{literal(flag.Value), origin{source: flag.Name}})
+		}
 	}
 	for _, k := range keys {
 		l.store(k, v.Get(k.path))

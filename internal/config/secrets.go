@@ -16,15 +16,9 @@ func (t TLS) Load() (*tls.Config, error) {
 		return nil, nil
 	}
 	c := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName}
-	if t.CAFile != "" {
-		pem, err := readFile(t.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("kafka.tls.ca_file: %w", err)
-		}
-		c.RootCAs = x509.NewCertPool()
-		if !c.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("kafka.tls.ca_file: %s holds no PEM certificate; convert a JKS or PKCS #12 store to PEM", t.CAFile)
-		}
+	var err error
+	if c.RootCAs, err = authorities("kafka.tls.ca_file", t.CAFile); err != nil {
+		return nil, err
 	}
 	if t.CertFile != "" {
 		cert, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
@@ -34,6 +28,37 @@ func (t TLS) Load() (*tls.Config, error) {
 		c.Certificates = []tls.Certificate{cert}
 	}
 	return c, nil
+}
+
+// authorities returns nil, which stands for the system's, if no file is named.
+func authorities(key, file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	pem, err := readFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s: %s holds no PEM certificate; convert a JKS or PKCS #12 store to PEM", key, file)
+	}
+	return pool, nil
+}
+
+// TLS reads the registry's certificate file, if it has one.
+func (r Registry) TLS() (*tls.Config, error) {
+	pool, err := authorities("kafka.registry.ca_file", r.CAFile)
+	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: pool}, err
+}
+
+// Password returns ETASTREAM_KAFKA_REGISTRY_PASSWORD, or else the content of PasswordFile.
+func (r Registry) Password() (string, error) {
+	password, err := secret(registryPasswordPath, r.PasswordFile)
+	if err == nil && password == "" && r.Username != "" {
+		err = fmt.Errorf("kafka.registry has no password: set %s or %s_file", envName(registryPasswordPath), registryPasswordPath)
+	}
+	return password, err
 }
 
 // Password returns ETASTREAM_KAFKA_SASL_PASSWORD, or else the content of

@@ -12,6 +12,7 @@ func (l *loader) validate(need Need) {
 	l.checkNeeds(need)
 	l.checkTopics()
 	l.checkSecurity(need)
+	l.checkSchemas(need)
 	l.checkTask()
 	l.checkObjective()
 	l.checkColumns()
@@ -163,19 +164,27 @@ func (l *loader) checkColumns() {
 		for _, c := range columns {
 			if other, taken := role[c]; taken && other != "data.features" {
 				l.problem(path, "column %q is not a feature, since it is in %s", c, other)
-			} else if !taken && d.Features != nil {
+			} else if !taken && d.Features != nil && !d.UnderFeature(c) {
 				l.problem(path, "column %q is not in data.features%s", c, didYouMean(closest(c, d.Features)))
 			}
 		}
 	}
-	features("data.categorical", d.Categorical)
-	features("data.text", d.Text)
+	kinds := map[string]string{}
+	for i, columns := range [][]string{d.Categorical, d.Text, d.Numeric, d.Times} {
+		path := []string{"data.categorical", "data.text", "data.numeric", "data.times"}[i]
+		features(path, columns)
+		for _, c := range columns {
+			if other, taken := kinds[c]; taken {
+				l.problem(path, "column %q is also in %s", c, other)
+			}
+			kinds[c] = path
+		}
+	}
+	features("data.required", slices.DeleteFunc(slices.Clone(d.Needed), func(c string) bool { return role[c] == "data.label" || role[c] == "data.weight" }))
 	for i, k := range l.Kernels {
 		features(kernelPath(i)+".columns", k.Columns)
 	}
-	for _, c := range d.Text {
-		if slices.Contains(d.Categorical, c) {
-			l.problem("data.text", "column %q is also in data.categorical", c)
-		}
+	if d.Adopt && d.Features != nil {
+		l.problem("data.new_columns", "adopt has no effect while data.features lists the columns: use data.ignore instead")
 	}
 }

@@ -41,14 +41,14 @@ func Evaluate(ctx context.Context, cfg *config.Config, p *predict.Predictor, fil
 			columns[j], err = encode.Column(b, names[j])
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+			return fmt.Errorf("%s: %w", file.NameOf(b), err)
 		}
 		for i, k := 0, len(p.Update.W); i < b.Rows; i++ {
 			if faults[i] == nil {
 				faults.Add(i, e.row(columns, i, scores[i*k:][:k]))
 			}
 		}
-		skipped.Batch(file.Name, b, faults)
+		skipped.Batch(file.NameOf(b), b, faults)
 		return nil
 	})
 	if err == nil && e.rows == 0 {
@@ -74,7 +74,7 @@ func (e *evaluator) row(columns []*table.Column, i int, scores []float64) *encod
 	values := make([]float64, len(columns))
 	for j, c := range columns {
 		var fault *encode.Fault
-		if encode.IsMissing(c.At(i)) {
+		if encode.Unlabelled(c.At(i), e.keys) {
 			return &encode.Fault{Reason: encode.NoLabel, Column: c.Name, Cause: "the value is missing"}
 		} else if e.keys != nil {
 			values[j] = float64(slices.Index(e.keys, encode.ClassKey(c.At(i))))

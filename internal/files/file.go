@@ -2,6 +2,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,11 +14,16 @@ import (
 	"github.com/etastream/etastream/internal/table"
 )
 
-// File is a data file, or standard input.
+// File is a data file, standard input, several files in a row, or another source of rows.
 type File struct {
 	Name string
-	// Open starts reading from the beginning.
-	Open func() (io.ReadCloser, error)
+	// One of these is set. Open starts reading from the beginning.
+	Open  func() (io.ReadCloser, error)
+	Parts []File
+	Read  func(ctx context.Context, o table.Options, send func(*table.Batch) error) error
+
+	Size      int64 // in bytes, if it is known
+	partition []partition
 }
 
 // queueBytes bounds the batches that are read ahead: enough for a large step, and
@@ -30,11 +36,6 @@ var ErrEnough = errors.New("enough rows")
 // Each calls visit with the file's batches in order, while the next few are read
 // and decoded. A batch is valid only during its visit.
 func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit func(*table.Batch) error) error {
-	in, err := f.Open()
-	if err != nil {
-		return err
-	}
-	defer in.Close()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
@@ -42,7 +43,7 @@ func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit
 	memory := semaphore.NewWeighted(queueBytes)
 	go func() {
 		defer close(batches)
-		done <- f.decode(in, o, log, func(b *table.Batch) error {
+		done <- f.decode(ctx, o, log, func(b *table.Batch) error {
 			if err := memory.Acquire(ctx, min(b.Bytes(), queueBytes)); err != nil {
 				return err
 			}
@@ -73,15 +74,38 @@ func (f File) Each(ctx context.Context, o table.Options, log *slog.Logger, visit
 	}
 }
 
-func (f File) decode(in io.Reader, o table.Options, log *slog.Logger, send func(*table.Batch) error) error {
+func (f File) decode(ctx context.Context, o table.Options, log *slog.Logger, send func(*table.Batch) error) error {
+	if f.Read != nil {
+		return f.Read(ctx, o, send)
+	}
+	for _, part := range f.Parts {
+		err := part.decode(ctx, o, log, func(b *table.Batch) error {
+			if len(f.Parts) > 1 {
+				b.File = part.Name
+			}
+			return send(b)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if f.Open == nil {
+		return nil
+	}
+	in, err := f.Open()
+	if err != nil {
+		return err
+	}
+	defer in.Close()
 	reader, err := codec.NewReader(in, f.Name, o)
 	if err != nil {
 		return err
 	}
+	defer reader.Close()
 	for logged := 0; ; {
 		b, err := reader.Next()
 		for _, note := range reader.Notes()[logged:] {
-			log.Info(note, "file", f.Name)
+			log.Log(ctx, map[bool]slog.Level{true: slog.LevelWarn}[note.Guess], note.Text, "file", f.Name)
 			logged++
 		}
 		if errors.Is(err, io.EOF) {
@@ -89,11 +113,19 @@ func (f File) decode(in io.Reader, o table.Options, log *slog.Logger, send func(
 		} else if err != nil {
 			return err
 		}
+		for _, p := range f.partition {
+			if err := p.add(b, o); err != nil {
+				return err
+			}
+		}
 		if err := send(b); err != nil {
 			return err
 		}
 	}
 }
+
+// NameOf returns the name of the file that a batch came from.
+func (f File) NameOf(b *table.Batch) string { return cmp.Or(b.File, f.Name) }
 
 // CountRows reads through the file to count its rows.
 func (f File) CountRows(ctx context.Context, o table.Options) (rows int, err error) {

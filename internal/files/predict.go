@@ -13,20 +13,26 @@ import (
 )
 
 // Predict writes a CSV line for each row of the file. A row that cannot be scored
-// is logged, and its cells are left empty.
+// is logged, and its cells are left empty. That no row can be is an error.
 func Predict(ctx context.Context, cfg *config.Config, p *predict.Predictor, file File, out io.Writer, log *slog.Logger) error {
 	w, unscored := newCSVWriter(out), encode.NewFaultLog(log, "row not scored")
+	rows, scored, offsets := 0, 0, encode.OffsetWatch{Log: log}
 	err := file.Each(ctx, p.Options(cfg.Spelling()), log, func(b *table.Batch) error {
 		scores, faults, err := p.Batch(b)
 		if err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+			return fmt.Errorf("%s: %w", file.NameOf(b), err)
 		}
-		unscored.Batch(file.Name, b, faults)
+		unscored.Batch(file.NameOf(b), b, faults)
+		offsets.Check(p.Basis.Layout, b)
+		rows, scored = rows+b.Rows, scored+b.Rows-len(faults)
 		return w.out.WriteAll(w.rows(p.Update, scores))
 	})
 	if err != nil {
 		return err
 	}
 	w.rows(p.Update, nil) // a file with no rows still gets a header
-	return w.flush()
+	if err := w.flush(); err != nil || scored > 0 || rows == 0 {
+		return err
+	}
+	return fmt.Errorf("%s: none of its %d rows could be scored", file.Name, rows)
 }

@@ -35,9 +35,9 @@ func Transform(ctx context.Context, cfg *config.Config, p *predict.Predictor, fi
 	err = file.Each(ctx, p.Options(cfg.Spelling()), log, func(b *table.Batch) error {
 		rows, faults, err := p.Basis.Layout.Read(b, 0)
 		if err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+			return fmt.Errorf("%s: %w", file.NameOf(b), err)
 		}
-		unread.Batch(file.Name, b, faults)
+		unread.Batch(file.NameOf(b), b, faults)
 		for lo := 0; lo < b.Rows && err == nil; lo += w.rows {
 			err = errors.Join(ctx.Err(), w.write(rows.Slice(lo, min(lo+w.rows, b.Rows)), faults, lo))
 		}

@@ -114,7 +114,7 @@ func parse(span []byte, p *fetchPartition, offset int64, budget int) (Fetched, e
 func convert(in []*kgo.Record) []Record {
 	out := make([]Record, len(in))
 	for i, r := range in {
-		out[i] = Record{Offset: r.Offset, Key: r.Key, Value: r.Value}
+		out[i] = Record{Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value}
 		for _, h := range r.Headers {
 			out[i].Headers = append(out[i].Headers, Header(h))
 		}

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/produce"
@@ -17,7 +18,8 @@ const (
 
 // Record is one Kafka message.
 type Record struct {
-	Offset  int64 // ignored by Produce
+	Offset  int64     // ignored by Produce
+	Time    time.Time `json:"-"` // the same
 	Key     []byte
 	Value   []byte // nil is a tombstone
 	Headers []Header

@@ -25,6 +25,9 @@ type Sample struct {
 	Rows                          int64
 	RejectedRows                  map[string]int64 // by reason
 	RejectedMessages, LostOffsets int64
+	Skipped                       int64             // changes that held no row
+	Columns                       map[string]string // that have come, gone or changed their type
+	Trouble                       string            // what keeps the job from its work, though it runs
 	Drifts, Bases                 int
 	Lag                           map[int]int64 // messages, for this worker's partitions
 	// Fetched is when the broker last answered for the most neglected of those
@@ -106,6 +109,7 @@ func (s Sample) after(old Sample) Sample {
 	s.Rows = max(s.Rows, old.Rows)
 	s.RejectedMessages = max(s.RejectedMessages, old.RejectedMessages)
 	s.LostOffsets = max(s.LostOffsets, old.LostOffsets)
+	s.Skipped = max(s.Skipped, old.Skipped)
 	s.Drifts = max(s.Drifts, old.Drifts)
 	s.Bases = max(s.Bases, old.Bases)
 	s.GateHolds = max(s.GateHolds, old.GateHolds)
@@ -126,6 +130,8 @@ func (m *Monitor) Status() Status {
 		}
 	case since(s.Observed) > Patience:
 		s.Problem = fmt.Sprintf("the job's loop has been stalled for %v", since(s.Observed))
+	case s.Trouble != "":
+		s.Problem = s.Trouble
 	case since(m.answered) > Patience:
 		s.Problem = fmt.Sprintf("the broker has not answered a fetch for %v", since(m.answered))
 	}

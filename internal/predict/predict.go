@@ -20,6 +20,7 @@ type Predictor struct {
 	Basis  *basis.Basis
 	folded simd.Matrix
 	idle   []bool
+	reads  func(column string) bool
 }
 
 // Open decodes a model file's two parts.
@@ -50,7 +51,11 @@ func New(b *basis.Basis, u *schemas.Update) (*Predictor, error) {
 	if len(u.W)*b.FoldedWidth() > maxWeights {
 		return nil, fmt.Errorf("%d outputs of %d features exceed the limit of %d weights", len(u.W), b.FoldedWidth(), maxWeights)
 	}
-	p := &Predictor{Update: u, Basis: b}
+	var names []string
+	for _, f := range b.Fields {
+		names = append(names, f.Name)
+	}
+	p := &Predictor{Update: u, Basis: b, reads: table.Among(names)}
 	var weights []float32
 	for _, output := range u.W {
 		for j, w := range output {
@@ -95,9 +100,15 @@ func (p *Predictor) Options(o table.Options, keep ...string) table.Options {
 		if f.Kind == schemas.Category || f.Kind == schemas.Text || f.Lenient {
 			o.Text = append(slices.Clip(o.Text), f.Name)
 		}
+		if f.Literal {
+			o.Literal = append(slices.Clip(o.Literal), f.Name)
+		}
 	}
-	o.Use = table.Among(names)
-	return o
+	if slices.ContainsFunc(p.Update.Classes, table.IsMissing) {
+		o.Literal, o.Text = slices.Concat(o.Literal, p.Update.Labels), slices.Concat(o.Text, p.Update.Labels)
+	}
+	o.Use, o.Numeric, o.Flatten = table.Among(names), names, new(false)
+	return o.Naming(names...)
 }
 
 // Batch returns the scores of a batch's rows, one per output. A row with a fault
@@ -107,6 +118,7 @@ func (p *Predictor) Batch(b *table.Batch) ([]float64, encode.Faults, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	p.findStrangers(b, &faults)
 	scores, k := p.Rows(rows), len(p.Update.W)
 	for row := range faults {
 		for j := range k {
@@ -114,6 +126,26 @@ func (p *Predictor) Batch(b *table.Batch) ([]float64, encode.Faults, error) {
 		}
 	}
 	return scores, faults, nil
+}
+
+// findStrangers faults the rows that have keys, but none of the model's. They would
+// otherwise get a confident score.
+func (p *Predictor) findStrangers(b *table.Batch, faults *encode.Faults) {
+	layout := p.Basis.Layout
+	if !b.Sparse || len(layout.Fields) == 0 {
+		return
+	}
+	var own []*table.Column
+	for i := range b.Columns {
+		if p.reads(b.Columns[i].Name) {
+			own = append(own, &b.Columns[i])
+		}
+	}
+	for row := range b.Rows {
+		if b.Keyed(row) && !slices.ContainsFunc(own, func(c *table.Column) bool { return b.Has(c, row) }) {
+			faults.Add(row, layout.Stranger())
+		}
+	}
 }
 
 // Rows returns the rows' scores, one per output, using all cores.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,13 +13,16 @@ import (
 type Batch struct {
 	Rows    int
 	Columns []Column
-	// Sparse is set for JSON, where an absent column stands for missing values
-	// and is no error.
+	// Sparse is set where each row says which columns it has, as in JSON. An absent
+	// column then stands for missing values, and is no error.
 	Sparse bool
 
-	Lines []int // each row's line in a text source, or nil
-	First int   // rows of the source that come before this batch
+	File  string // its name, if the source is several
+	Lines []int  // each row's line in a text source, or nil
+	Unit  string // what Lines counts, if not lines
+	First int    // rows of the source that come before this batch
 
+	keyed   []bool         // for gathered rows, whether each had any key, wanted or not
 	index   map[string]int // position in Columns by exact name
 	storage *[]float64     // behind all the columns, if it came from the pool
 }
@@ -117,6 +121,23 @@ func (b *Batch) Column(name string) *Column {
 	return &b.Columns[i]
 }
 
+// Has reports whether a row mentions a column, which may be nil, if only as a null.
+func (b *Batch) Has(c *Column, row int) bool {
+	return c != nil && (!b.Sparse || !c.Missing(row) || row < len(c.nulls) && c.nulls[row])
+}
+
+// Keyed reports whether a row names its own columns, and names any.
+func (b *Batch) Keyed(row int) bool { return b.keyed != nil && b.keyed[row] }
+
+// Add appends a column with one value in every row, unless the batch has its own.
+func (b *Batch) Add(name string, value Cell) error {
+	if b.Column(name) != nil {
+		return nil
+	}
+	b.Columns = append(b.Columns, Cells(name, slices.Repeat([]Cell{value}, b.Rows)))
+	return b.Index()
+}
+
 // Bytes is the size of a batch of numbers. Strings and vectors take more.
 func (b *Batch) Bytes() int64 { return 8 * int64(b.Rows) * int64(len(b.Columns)) }
 
@@ -124,16 +145,19 @@ func (b *Batch) Bytes() int64 { return 8 * int64(b.Rows) * int64(len(b.Columns))
 // in text, "row 3" in Arrow data.
 func (b *Batch) Place(row int) string {
 	if b.Lines != nil {
-		return "line " + strconv.Itoa(b.Lines[row])
+		return cmp.Or(b.Unit, "line") + " " + strconv.Itoa(b.Lines[row])
 	}
 	return "row " + strconv.Itoa(b.First+row+1)
 }
 
 // Slice returns rows lo to hi-1, sharing b's storage and keeping their places.
 func (b *Batch) Slice(lo, hi int) *Batch {
-	s := &Batch{Rows: hi - lo, Columns: make([]Column, len(b.Columns)), Sparse: b.Sparse, index: b.index, First: b.First + lo}
+	s := &Batch{Rows: hi - lo, Columns: make([]Column, len(b.Columns)), Sparse: b.Sparse, Unit: b.Unit, File: b.File, index: b.index, First: b.First + lo}
 	for i := range b.Columns {
 		s.Columns[i] = b.Columns[i].slice(lo, hi)
+	}
+	if b.keyed != nil {
+		s.keyed = b.keyed[lo:hi]
 	}
 	if b.Lines != nil {
 		s.Lines = b.Lines[lo:hi]
@@ -153,7 +177,7 @@ func Quote(s string) string {
 // Among returns a test for the given column names that, like a batch's own
 // look-up, ignores case and padding.
 func Among(names []string) func(string) bool {
-	set := map[string]bool{}
+	set := make(map[string]bool, len(names))
 	for _, name := range names {
 		set[name], set[Fold(name)] = true, true
 	}

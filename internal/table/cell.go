@@ -6,16 +6,20 @@
 package table
 
 import (
+	"fmt"
 	"math"
+	"math/big"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Kind is the type of one cell.
 type Kind uint8
 
-// The kinds of cell. Null and NaN are both Missing; ±Inf is a Number.
+// The kinds of cell. Null and NaN are both Missing; ±Inf is a Number. Their numbers
+// are stored, and never change.
 const (
 	Missing Kind = iota
 	Number
@@ -24,23 +28,27 @@ const (
 	String
 	Vector
 	Other
+	Tags // a list of strings
 )
 
 // String names the kind for messages.
 func (k Kind) String() string {
-	return [...]string{"missing", "number", "boolean", "time", "string", "vector", "other"}[min(k, Other)]
+	return [...]string{"missing", "number", "boolean", "time", "string", "vector", "other", "list of strings"}[min(k, Tags)]
 }
 
 // Cell is one value.
 type Cell struct {
 	Kind Kind
+	// Zoned marks a Time that is an instant, whose wall clock is Offset seconds ahead of UTC.
+	Zoned  bool
+	Offset int32
 	// Num is the value of a Number and 0 or 1 for a Bool. For a Time it is the
 	// wall clock in the value's own zone, as Unix seconds, so that the time of
 	// day is the local one.
 	Num float64
 	// Str is the text of a String and the type's name for Other. For a Number
 	// or Bool it is the spelling in a CSV file, or the exact digits of an
-	// integer beyond 2^53, or empty.
+	// integer beyond 2^53, or empty. For Tags it holds them all.
 	Str string
 	// Vec is the value of a Vector, with NaN for null elements. It is shared
 	// with the column and must not be changed.
@@ -53,6 +61,9 @@ const MaxExactInt = 1 << 53
 // Text returns the cell's own spelling if it is known, and otherwise a
 // canonical one: the shortest number, true or false, or RFC 3339.
 func (c Cell) Text() string {
+	if c.Kind == Tags {
+		return fmt.Sprintf("%q", c.Tags())
+	}
 	if c.Str != "" {
 		return c.Str
 	}
@@ -62,7 +73,7 @@ func (c Cell) Text() string {
 	case Bool:
 		return strconv.FormatBool(c.Num != 0)
 	case Time:
-		return TimeOf(c.Num).Format(time.RFC3339Nano)
+		return TimeOf(c.Instant()).In(time.FixedZone("", int(c.Offset))).Format(time.RFC3339Nano)
 	case Vector:
 		parts := make([]string, len(c.Vec))
 		for i, v := range c.Vec {
@@ -106,6 +117,59 @@ func BoolCell(v bool) Cell {
 		return Cell{Kind: Bool, Num: 1}
 	}
 	return Cell{Kind: Bool}
+}
+
+// TimeCell returns an instant, with the wall clock of its zone.
+func TimeCell(t time.Time) Cell {
+	_, offset := t.Zone()
+	return Cell{Kind: Time, Zoned: true, Offset: int32(offset), Num: WallClock(t)}
+}
+
+// Instant returns a Time's Unix seconds. One without a zone is taken for UTC.
+func (c Cell) Instant() float64 { return c.Num - float64(c.Offset) }
+
+// IntegerCell returns a Number, with its digits if float64 cannot hold them.
+func IntegerCell[T int64 | uint64](v T) Cell {
+	cell := Cell{Kind: Number, Num: float64(v)}
+	if v > MaxExactInt || v < 0 && int64(v) < -MaxExactInt {
+		cell.Str = fmt.Sprint(v)
+	}
+	return cell
+}
+
+// DecimalCell rounds once, so that 0.3 is the same number as in a CSV file.
+func DecimalCell(unscaled *big.Int, scale int) Cell {
+	if unscaled.BitLen() <= 53 && scale >= 0 && scale <= 22 {
+		return NumberCell(float64(unscaled.Int64()) / math.Pow10(scale))
+	}
+	digits := unscaled.String()
+	v, _ := ParsePlain(digits + "e" + strconv.Itoa(-scale))
+	cell := NumberCell(v)
+	if scale == 0 && IsBigInteger(digits) {
+		cell.Str = digits
+	}
+	return cell
+}
+
+// PackedDecimalCell is DecimalCell for big-endian two's complement.
+func PackedDecimalCell(data []byte, scale int) Cell {
+	const longest = 128 // bytes; spelling out more would take long, and float32 cannot hold it
+	if len(data) > longest {
+		return Cell{Kind: Other, Str: "decimal of over 300 digits"}
+	}
+	unscaled := new(big.Int).SetBytes(data)
+	if len(data) > 0 && data[0] >= 0x80 {
+		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))))
+	}
+	return DecimalCell(unscaled, scale)
+}
+
+// BytesCell returns a String if the bytes are UTF-8.
+func BytesCell(data []byte) Cell {
+	if !utf8.Valid(data) {
+		return Cell{Kind: Other, Str: "binary"}
+	}
+	return Cell{Kind: String, Str: string(data)}
 }
 
 // WallClock is the Num of a Time. It drops what TimeOf could not restore.

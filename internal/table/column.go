@@ -1,12 +1,17 @@
 package table
 
+import "math"
+
 // Column is a named sequence of cells. Kinds can differ by row, as in JSON.
 type Column struct {
 	Name string
+	// Nested marks a column whose name is a path into an object, a struct or a map.
+	Nested bool
 
 	nums  []float64 // set when every cell is a Number or Missing (NaN)
 	text  []string  // spellings beside nums, or nil
 	cells []Cell    // set otherwise
+	nulls []bool    // in a sparse batch, whether a missing value was given as a null; may be short
 }
 
 // Numbers returns a column that shares v. NaN is a missing value.
@@ -43,6 +48,14 @@ func (c *Column) At(i int) Cell {
 	return cell
 }
 
+// Missing reports whether row i has no value.
+func (c *Column) Missing(i int) bool {
+	if c.cells != nil {
+		return c.cells[i].Kind == Missing
+	}
+	return math.IsNaN(c.nums[i])
+}
+
 // Floats returns the values, with NaN for missing ones, if every cell is a
 // Number or Missing, and nil otherwise. The slice must not be changed.
 func (c *Column) Floats() []float64 { return c.nums }
@@ -70,7 +83,7 @@ func (c *Column) Append(cell Cell) {
 		for i := range cells {
 			cells[i] = c.At(i)
 		}
-		*c = Column{Name: c.Name, cells: cells}
+		c.nums, c.text, c.cells = nil, nil, cells
 	}
 	if c.cells != nil {
 		c.cells = append(c.cells, cell)
@@ -85,13 +98,18 @@ func (c *Column) Append(cell Cell) {
 	}
 }
 
-func (c *Column) slice(lo, hi int) Column {
+// truncate drops the rows from the given one on.
+func (c *Column) truncate(rows int) {
+	c.nums, c.text = c.nums[:min(rows, len(c.nums))], c.text[:min(rows, len(c.text))]
+	c.cells, c.nulls = c.cells[:min(rows, len(c.cells))], c.nulls[:min(rows, len(c.nulls))]
+}
+
+func (c *Column) slice(lo, hi int) (s Column) {
 	if c.cells != nil {
-		return Cells(c.Name, c.cells[lo:hi:hi])
-	}
-	s := Column{Name: c.Name, nums: c.nums[lo:hi:hi]}
-	if c.text != nil {
+		s = Cells(c.Name, c.cells[lo:hi:hi])
+	} else if s = (Column{Name: c.Name, nums: c.nums[lo:hi:hi]}); c.text != nil {
 		s.text = c.text[lo:hi:hi]
 	}
+	s.Nested, s.nulls = c.Nested, c.nulls[min(lo, len(c.nulls)):min(hi, len(c.nulls))]
 	return s
 }

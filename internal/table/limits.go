@@ -16,6 +16,11 @@ const (
 	// MaxRecord bounds one CSV row or JSON object of a file.
 	MaxRecord = 16 << 20
 
+	// MaxColumns bounds the keys of a batch's rows, nested ones included.
+	MaxColumns = 1 << 15
+	// MaxDepth bounds the nesting of a row.
+	MaxDepth = 64
+
 	// A file is read in batches of about this size.
 	BatchRows  = 4096
 	BatchCells = 1 << 20
@@ -25,6 +30,7 @@ const (
 // The faults that every format can have.
 var (
 	ErrTooLarge = fmt.Errorf("the rows need more than %d MiB once decoded, which is the limit: use smaller batches", MaxDecoded>>20)
+	ErrTooDeep  = fmt.Errorf("the row is nested more than %d deep", MaxDepth)
 	ErrNotUTF8  = errors.New("the string is not UTF-8")
 )
 

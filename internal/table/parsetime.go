@@ -3,26 +3,38 @@ package table
 import (
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// ParseTime reads a date, with or without a time of day, as the Num of a Time.
-// It takes ISO 8601, month names, and other spellings that have only one
-// reading: 31/01/2024, but not 01/02/2024.
-func ParseTime(s string) (float64, bool) {
-	dmy, mdy := ParseDate(strings.TrimSpace(s))
-	switch {
-	case math.IsNaN(dmy) && math.IsNaN(mdy):
-		return 0, false
-	case math.IsNaN(dmy):
-		return mdy, true
-	case math.IsNaN(mdy) || dmy == mdy:
-		return dmy, true
+// ParseTime reads a date, with or without a time of day. It takes ISO 8601, month
+// names, and other spellings that have only one reading: 31/01/2024, but 01/02/2024
+// only under an order, which is "dmy", "mdy" or "".
+func ParseTime(s, order string) (Cell, bool) {
+	s = strings.TrimSpace(s)
+	seconds, mdy := ParseDate(s)
+	switch ambiguous := seconds < mdy || seconds > mdy; {
+	case ambiguous && order == "":
+		return Cell{}, false
+	case math.IsNaN(seconds) || ambiguous && order == "mdy":
+		seconds = mdy
 	}
-	return 0, false
+	return SpeltTime(s, seconds), !math.IsNaN(seconds)
+}
+
+// SpeltTime returns the Time with a wall clock, and the offset that its spelling ends in.
+func SpeltTime(s string, wallClock float64) Cell {
+	cell := Cell{Kind: Time, Num: wallClock}
+	if cell.Zoned = strings.HasSuffix(s, "Z"); cell.Zoned || !strings.ContainsAny(s[min(len(s), 11):], "ZU+-G") {
+		return cell
+	}
+	if m := offsetInDate.FindStringSubmatch(s); m != nil && m[1]+m[2] != "" {
+		if cell.Zoned, cell.Offset = true, int32(3600*atoi(m[3])+60*atoi(m[4])); m[2] == "-" {
+			cell.Offset = -cell.Offset
+		}
+	}
+	return cell
 }
 
 // IsAmbiguousDate reports whether s is one date with the day first and another with
@@ -32,39 +44,17 @@ func IsAmbiguousDate(s string) bool {
 	return dmy < mdy || dmy > mdy
 }
 
-// SettleDates applies DateOrder to the ambiguous dates among the strings of JSON
-// and Arrow batches. Others are left for ParseTime.
-func (o Options) SettleDates(batches ...*Batch) {
-	for _, b := range batches {
-		for c := 0; o.DateOrder != "" && c < len(b.Columns); c++ {
-			column := &b.Columns[c]
-			if slices.ContainsFunc(o.Text, func(name string) bool { return Fold(name) == Fold(column.Name) }) {
-				continue
-			}
-			for i, cell := range column.cells {
-				if cell.Kind != String || !IsAmbiguousDate(cell.Str) {
-					continue
-				}
-				seconds, mdy := ParseDate(strings.TrimSpace(cell.Str))
-				if o.DateOrder == "mdy" {
-					seconds = mdy
-				}
-				column.cells[i] = Cell{Kind: Time, Num: seconds}
-			}
-		}
-	}
-}
-
 const clockPattern = `(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:[ \x{a0}\x{202f}]?([AaPp])\.?[Mm]\.?)?`
 
 var (
-	clockAlone  = regexp.MustCompile(`^` + clockPattern + `$`)
-	clockInDate = regexp.MustCompile(`(?:T|,? +(?:at )?|_)` + clockPattern + `(?: ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: [A-Z]{1,4}T| UTC)?(?:\[[\w/+-]+\])?)`)
-	compactISO  = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
-	numericDate = regexp.MustCompile(`^(\d{1,4})([-/.]) ?(\d{1,2})(?:([-/.]) ?(\d{1,4}))?$`)
-	dayFirst    = regexp.MustCompile(`^(?:([a-z]+)\.?,? +)?(\d{1,2})(?:st|nd|rd|th|\.)?[-/ ]?([a-z]+)\.?,?[-/ ]?(\d{4}|\d\d)$`)
-	monthFirst  = regexp.MustCompile(`^(?:([a-z]+)\.?,? +)?([a-z]+)\.?[-/ ]+(?:(\d{1,2})(?:st|nd|rd|th)?[-/, ]+)?(\d{4})$`)
-	yearFirst   = regexp.MustCompile(`^(\d{4})[-/ ]([a-z]+)[-/ ](\d{1,2})$`)
+	clockAlone   = regexp.MustCompile(`^` + clockPattern + `$`)
+	clockInDate  = regexp.MustCompile(`(?:T|,? +(?:at )?|_)` + clockPattern + `(?: ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: [A-Z]{1,4}T| UTC)?(?:\[[\w/+-]+\])?)`)
+	offsetInDate = regexp.MustCompile(`(?::\d\d|T\d{6})(?::\d\d)?(?:[.,]\d+)?(?:.?[AaPp]\.?[Mm]\.?)? ?(Z|UTC|GMT)?(?:([+-])(\d\d)(?::?(\d\d))?)?`)
+	compactISO   = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
+	numericDate  = regexp.MustCompile(`^(\d{1,4})([-/.]) ?(\d{1,2})(?:([-/.]) ?(\d{1,4}))?$`)
+	dayFirst     = regexp.MustCompile(`^(?:([a-z]+)\.?,? +)?(\d{1,2})(?:st|nd|rd|th|\.)?[-/ ]?([a-z]+)\.?,?[-/ ]?(\d{4}|\d\d)$`)
+	monthFirst   = regexp.MustCompile(`^(?:([a-z]+)\.?,? +)?([a-z]+)\.?[-/ ]+(?:(\d{1,2})(?:st|nd|rd|th)?[-/, ]+)?(\d{4})$`)
+	yearFirst    = regexp.MustCompile(`^(\d{4})[-/ ]([a-z]+)[-/ ](\d{1,2})$`)
 )
 
 // ParseDate reads s with the day first and with the month first. The two agree

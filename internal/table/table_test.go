@@ -55,7 +55,7 @@ func TestParseTime(t *testing.T) {
 	} {
 		for _, s := range spellings {
 			got := ""
-			if v, ok := ParseTime(s); ok {
+			if v, ok := wallClock(s); ok {
 				got = Cell{Kind: Time, Num: v}.Text()
 			}
 			if got != want {
@@ -70,4 +70,30 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
+}
+
+func wallClock(s string) (float64, bool) {
+	cell, ok := ParseTime(s, "")
+	return cell.Num, ok
+}
+
+func TestOneInstantHoweverItIsSpelt(t *testing.T) {
+	zone, err := Zone("America/New_York")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "2024-01-31T14:00:00-05:00"
+	cells := []Cell{EpochCell(1706727600), EpochCell(1706727600e3), EpochCell(1706727600e6), EpochCell(1706727600e9)}
+	for _, s := range []string{
+		want, "2024-01-31T19:00:00Z", "2024-01-31 14:00", "2024-02-01 00:30:00+0530", "20240131T200000+01", "31/01/2024 7:00 PM UTC",
+		"Wed, 31 Jan 2024 19:00:00 GMT", "Wed Jan 31 2024 20:00:00 GMT+0100", "2024-01-31 11:00:00.000 -08:00", "2024-01-31T20:00+01:00[Europe/Paris]",
+	} {
+		cell, _ := ParseTime(s, "")
+		cells = append(cells, cell)
+	}
+	for i, cell := range cells {
+		if got := cell.In(zone).Text(); got != want {
+			t.Errorf("spelling %d gives %s", i, got)
+		}
+	}
 }

@@ -39,7 +39,8 @@ class Topic:
         assert producer.flush(PATIENCE) == 0
 
     def read(self):
-        with kafka.Consumer(self.settings | {"group.id": self.name, "enable.partition.eof": True}) as consumer:
+        settings = {"group.id": self.name, "enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        with kafka.Consumer(self.settings | settings) as consumer:
             consumer.assign([kafka.TopicPartition(self.name, 0, kafka.OFFSET_BEGINNING)])
             messages = []
             while not (message := consumer.poll(PATIENCE)).error():
@@ -151,6 +152,18 @@ def test_send_failures(brokers):
     with pytest.raises(etastream.KafkaError, match="too large"):
         etastream.send(rows, brokers, topic.name)
     assert topic.read() == []
+
+
+def test_send_never_creates_a_topic(brokers):
+    with pytest.raises(etastream.KafkaError, match="does not exist"):
+        etastream.send([{"x": 1}], brokers, Topic(brokers).name)
+
+
+def test_send_with_keys(brokers):
+    topic = Topic(brokers).create({})
+    etastream.send({"user": [7, 8, 7, None], "x": [1, 2, 3, 4]}, brokers, topic.name, key="user")
+    got = {m.key(): pa.ipc.open_stream(m.value()).read_all()["x"].to_pylist() for m in topic.read()}
+    assert got == {b"7": [1, 3], b"8": [2], None: [4]}
 
 
 def test_a_job_learns_what_is_sent_and_is_followed(brokers, pipeline, tmp_path):

@@ -1,10 +1,7 @@
 package arrow
 
 import (
-	"fmt"
-	"math"
 	"math/big"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -32,6 +29,10 @@ func (c *converter) fieldCells(field arrow.Field, arr arrow.Array, reads int) ce
 			cell.Kind = table.Other
 		} else if v, ok := table.ParsePlain(cell.Str); ok && cell.Kind == table.String && mark == table.Number.String() {
 			cell.Kind, cell.Num = table.Number, v
+		} else if mark == table.Time.String() && cell.Kind == table.String {
+			if t, ok := table.ParseTime(cell.Str, ""); ok {
+				cell = t
+			}
 		}
 		return cell
 	}
@@ -98,26 +99,12 @@ func exactCells[T int8 | int16 | int32 | uint8 | uint16 | uint32 | float32 | flo
 }
 
 func wideCells[T int64 | uint64](v []T) cellFunc {
-	return func(i int) table.Cell {
-		cell := table.Cell{Kind: table.Number, Num: float64(v[i])}
-		if x := v[i]; x > table.MaxExactInt || (x < 0 && int64(x) < -table.MaxExactInt) {
-			cell.Str = fmt.Sprint(x)
-		}
-		return cell
-	}
+	return func(i int) table.Cell { return table.IntegerCell(v[i]) }
 }
 
-// decimal rounds once, so that 0.3 is the same number as in a CSV file.
 func (c *converter) decimal(unscaled *big.Int, scale int32) table.Cell {
-	if unscaled.BitLen() <= 53 && scale >= 0 && scale <= 22 {
-		return table.NumberCell(float64(unscaled.Int64()) / math.Pow10(int(scale)))
-	}
-	digits := unscaled.String()
-	v, _ := table.ParsePlain(digits + "e" + strconv.Itoa(-int(scale)))
-	cell := table.NumberCell(v)
-	if scale == 0 && table.IsBigInteger(digits) && c.afford(len(digits), 1) {
-		cell.Str = digits
-	}
+	cell := table.DecimalCell(unscaled, int(scale))
+	c.afford(len(cell.Str), 1)
 	return cell
 }
 
@@ -139,6 +126,9 @@ func (c *converter) values(arr arrow.Array, reads int) cellFunc {
 	case array.ListLike:
 		if c.numbers(a.ListValues()) != nil {
 			return c.vectors(a)
+		}
+		if _, isMap := a.(*array.Map); c.tags && !isMap {
+			return c.lists(a)
 		}
 	case interface{ Value(int) string }:
 		return func(i int) table.Cell { return c.text(a.Value(i)) }
@@ -193,6 +183,21 @@ func (c *converter) vectors(a array.ListLike) cellFunc {
 	}
 }
 
+func (c *converter) lists(a array.ListLike) cellFunc {
+	c.tags = false // for the elements
+	element := c.cells(a.ListValues(), 0)
+	c.tags = true
+	return func(i int) table.Cell {
+		var list table.List
+		for lo, hi := a.ValueOffsets(i); lo < hi && c.afford(1, 8); lo++ {
+			cell := element(int(lo))
+			c.afford(len(cell.Str), 1)
+			list.Add(cell)
+		}
+		return list.Cell(true)
+	}
+}
+
 func (c *converter) text(s string) table.Cell {
 	if !c.afford(len(s), 1) {
 		return table.Cell{}
@@ -204,8 +209,8 @@ func (c *converter) text(s string) table.Cell {
 }
 
 func (c *converter) binary(b []byte) table.Cell {
-	if !c.afford(len(b), 1) || !utf8.Valid(b) {
-		return table.Cell{Kind: table.Other, Str: "binary"}
+	if !c.afford(len(b), 1) {
+		return table.Cell{}
 	}
-	return table.Cell{Kind: table.String, Str: string(b)}
+	return table.BytesCell(b)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"strings"
 	"unicode/utf8"
 	"unsafe"
 
@@ -45,13 +44,6 @@ func decodeRecords(data []byte, o table.Options) ([]*table.Batch, error) {
 	return batches, nil
 }
 
-// uses leaves out the row index that pandas saves with a data frame.
-func uses(o table.Options, name string) bool {
-	level, isIndex := strings.CutPrefix(name, "__index_level_")
-	level, closed := strings.CutSuffix(level, "__")
-	return (!isIndex || !closed || !table.AllDigits(level)) && o.Uses(name)
-}
-
 // decodePlain is the hot path. It gives what decodeRecords would, or false.
 func decodePlain(plain []arrowsafe.PlainColumn, o table.Options) ([]*table.Batch, bool) {
 	if plain == nil {
@@ -62,7 +54,7 @@ func decodePlain(plain []arrowsafe.PlainColumn, o table.Options) ([]*table.Batch
 		if !utf8.ValidString(c.Name) {
 			return nil, false
 		}
-		if uses(o, c.Name) {
+		if o.Uses(c.Name) {
 			used = append(used, c)
 		}
 	}
@@ -130,6 +122,7 @@ func widen(dst []float64, src []byte, typ arrow.Type) bool {
 // converter copies records out of Arrow's memory.
 type converter struct {
 	options table.Options
+	tags    bool  // the column in hand may hold lists of strings
 	rows    int   // converted so far
 	spent   int   // bytes, against maxDecoded
 	err     error // the first fault in a cell
@@ -156,9 +149,14 @@ func (c *converter) afford(n, size int) bool {
 func (c *converter) batch(rec arrow.Record, lo, hi int) (*table.Batch, error) {
 	b := &table.Batch{Rows: hi - lo, First: c.rows, Columns: make([]table.Column, 0, rec.NumCols())}
 	var floats []float64 // room for the columns that are copied whole
+	var nested []int
 	for i, arr := range rec.Columns() {
 		field := rec.Schema().Field(i)
-		if !uses(c.options, field.Name) {
+		if c.enters(field.Name, arr) {
+			nested = append(nested, i)
+			continue
+		}
+		if !c.options.Uses(field.Name) {
 			continue
 		}
 		if !utf8.ValidString(field.Name) {
@@ -177,7 +175,14 @@ func (c *converter) batch(rec arrow.Record, lo, hi int) (*table.Batch, error) {
 		if c.err != nil {
 			return nil, fmt.Errorf("%s, column %s: %w", b.Place(max(column.Len()-1, 0)), table.Quote(field.Name), c.err)
 		}
-		b.Columns = append(b.Columns, column)
+		// The leaves of the nested columns before this one keep their place in the order.
+		if err := c.flatten(b, rec, nested, lo); err != nil {
+			return nil, err
+		}
+		b.Columns, nested = append(b.Columns, column), nil
+	}
+	if err := c.flatten(b, rec, nested, lo); err != nil {
+		return nil, err
 	}
 	c.rows += b.Rows
 	return b, b.Index()
@@ -193,7 +198,7 @@ func plainFloats(arr arrow.Array) bool {
 // would ever reach.
 func (c *converter) countFloats(rec arrow.Record, rows int) (n int) {
 	for i, arr := range rec.Columns() {
-		if plainFloats(arr) && uses(c.options, rec.ColumnName(i)) {
+		if plainFloats(arr) && c.options.Uses(rec.ColumnName(i)) {
 			n++
 		}
 	}
@@ -216,6 +221,7 @@ func (c *converter) column(field arrow.Field, arr arrow.Array, lo, hi int) table
 		return column
 	}
 	column = table.Numbers(field.Name, make([]float64, 0, hi-lo))
+	c.tags = c.options.Reaches(field.Name)
 	at := c.fieldCells(field, arr, hi-lo)
 	for i := lo; i < hi && c.err == nil; i++ {
 		column.Append(at(i))

@@ -17,10 +17,14 @@ import (
 // kindKey is the field metadata that marks strings which stand for another kind.
 const kindKey = "etastream.kind"
 
-// bigInteger is how a Number with exact digits is told from the Kinds.
-const bigInteger = table.Other + 1
+// The forms beyond the Kinds: a Number with exact digits, and a Time in UTC or at an offset.
+const (
+	bigInteger = table.Tags + 1 + iota
+	utcTime
+	offsetTime
+)
 
-// arrowFields holds the Arrow form of each Kind and of bigInteger.
+// arrowFields holds the Arrow form of each of these.
 var arrowFields = [...]arrow.Field{
 	table.Number: {Name: "number", Type: arrow.PrimitiveTypes.Float64},
 	table.Bool:   {Name: "boolean", Type: arrow.FixedWidthTypes.Boolean},
@@ -28,12 +32,20 @@ var arrowFields = [...]arrow.Field{
 	table.String: {Name: "string", Type: arrow.BinaryTypes.String},
 	table.Vector: {Name: "vector", Type: arrow.ListOf(arrow.PrimitiveTypes.Float64)},
 	table.Other:  {Name: "other", Type: arrow.BinaryTypes.String, Metadata: arrow.NewMetadata([]string{kindKey}, []string{table.Other.String()})},
+	table.Tags:   {Name: "tags", Type: arrow.ListOf(arrow.BinaryTypes.String)},
+	utcTime:      {Name: "instant", Type: &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}},
+	offsetTime:   {Name: "local time", Type: arrow.BinaryTypes.String, Metadata: arrow.NewMetadata([]string{kindKey}, []string{table.Time.String()})},
 	bigInteger:   {Name: "integer", Type: arrow.BinaryTypes.String, Metadata: arrow.NewMetadata([]string{kindKey}, []string{table.Number.String()})},
 }
 
 func formOf(c table.Cell) table.Kind {
-	if c.IsBig() {
+	switch {
+	case c.IsBig():
 		return bigInteger
+	case c.Offset != 0:
+		return offsetTime
+	case c.Zoned:
+		return utcTime
 	}
 	return c.Kind
 }
@@ -49,7 +61,7 @@ func Encode(b *table.Batch) ([]byte, error) {
 				return nil, fmt.Errorf("%s, column %s: the time is out of range", b.Place(row), table.Quote(c.Name))
 			}
 		}
-		fields[i], arrays[i] = encodeColumn(c)
+		fields[i], arrays[i] = Column(c)
 		fields[i].Name, fields[i].Nullable = c.Name, true
 	}
 	schema := arrow.NewSchema(fields, nil)
@@ -62,7 +74,8 @@ func Encode(b *table.Batch) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func encodeColumn(c *table.Column) (arrow.Field, arrow.Array) {
+// Column returns a column in Arrow's form, as a field without a name.
+func Column(c *table.Column) (arrow.Field, arrow.Array) {
 	var forms []table.Kind
 	codes := make([]byte, c.Len()) // a missing value is a null of the first form
 	for i := range codes {
@@ -106,10 +119,14 @@ func encodeForm(c *table.Column, form table.Kind) arrow.Array {
 		case *array.TimestampBuilder:
 			b.Append(arrow.Timestamp(table.TimeOf(cell.Num).UnixMicro()))
 		case *array.StringBuilder:
-			b.Append(cell.Str)
+			b.Append(cell.Text())
 		case *array.ListBuilder:
 			b.Append(true)
-			b.ValueBuilder().(*array.Float64Builder).AppendValues(cell.Vec, nil)
+			if tags, ok := b.ValueBuilder().(*array.StringBuilder); ok {
+				tags.AppendValues(cell.Tags(), nil)
+			} else {
+				b.ValueBuilder().(*array.Float64Builder).AppendValues(cell.Vec, nil)
+			}
 		}
 	}
 	return builder.NewArray()

@@ -1,10 +1,7 @@
 package arrow
 
 import (
-	"bufio"
-	"fmt"
 	"io"
-	"os"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
@@ -17,60 +14,9 @@ func OpenStream(in io.Reader, o table.Options) func() (*table.Batch, error) {
 	return (&pieces{records: arrowsafe.NewStreamReader(in), converter: converter{options: o}}).next
 }
 
-// OpenFile is OpenStream for the file format, whose index is at its end. The
-// buffer in has read ahead in source. Unless that can seek, it is first copied to
-// a temporary file.
-func OpenFile(source io.Reader, in *bufio.Reader, o table.Options) (func() (*table.Batch, error), error) {
-	if section := remainder(source, in.Buffered()); section != nil {
-		return (&pieces{records: arrowsafe.NewFileReader(section, section.Size()), converter: converter{options: o}}).next, nil
-	}
-	spool, err := os.CreateTemp("", "etastream-*.arrow")
-	if err != nil {
-		return nil, fmt.Errorf("an Arrow file on a pipe needs a temporary copy: %w", err)
-	}
-	// Where an open file can be unlinked, not even a kill leaves it behind.
-	unlinked := os.Remove(spool.Name()) == nil
-	discard := func() {
-		_ = spool.Close()
-		if !unlinked {
-			_ = os.Remove(spool.Name())
-		}
-	}
-	size, err := io.Copy(spool, in)
-	if err != nil {
-		discard()
-		return nil, err
-	}
-	file := &pieces{records: arrowsafe.NewFileReader(spool, size), converter: converter{options: o}}
-	return func() (*table.Batch, error) {
-		b, err := file.next()
-		if err != nil {
-			discard()
-		}
-		return b, err
-	}, nil
-}
-
-// remainder returns source from where it stood before some bytes were read
-// ahead, or nil if it cannot seek.
-func remainder(source io.Reader, readAhead int) *io.SectionReader {
-	file, ok := source.(interface {
-		io.ReaderAt
-		io.Seeker
-	})
-	if !ok {
-		return nil
-	}
-	here, err := file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return nil
-	}
-	end, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return nil
-	}
-	start := here - int64(readAhead)
-	return io.NewSectionReader(file, start, end-start)
+// OpenFile is OpenStream for the file format, whose index is at its end.
+func OpenFile(file *io.SectionReader, o table.Options) func() (*table.Batch, error) {
+	return (&pieces{records: arrowsafe.NewFileReader(file, file.Size()), converter: converter{options: o}}).next
 }
 
 // pieces hands out large records a piece at a time.

@@ -35,6 +35,9 @@ type reader struct {
 // Note hears what is assumed about a file. Notes of one topic repeat each other.
 type Note func(topic, format string, args ...any)
 
+// Guess starts the topic of a note that deserves a warning.
+const Guess = "guess "
+
 // Open returns a function that gives a file's batches, and then io.EOF.
 func Open(in io.Reader, o table.Options, note Note) (func() (*table.Batch, error), error) {
 	lines := newLineReader(in, note)
@@ -72,7 +75,10 @@ func (r *reader) nameColumns() error {
 			r.note("index", "the first column has no name: skipped it as a row index")
 			c.used = false
 		}
-		if slices.ContainsFunc(r.options.Text, func(text string) bool { return r.refersTo(text, name) }) {
+		among := func(names []string) bool {
+			return slices.ContainsFunc(names, func(wanted string) bool { return r.refersTo(wanted, name) })
+		}
+		if c.numeric, c.literal = among(r.options.Numeric), among(r.options.Literal); among(r.options.Text) {
 			c.class = textCells
 		}
 		if c.used && name != "" {
@@ -193,6 +199,10 @@ func (r *reader) settle(rows []record) {
 		}
 		if mixed := c.settle(rows, &r.style); mixed != noCells && c.used {
 			r.note("mixed "+c.name, "column %s is read as strings, since much of it is not %s", table.Quote(c.name), mixed.plural())
+		}
+		if example := c.code(rows); example != "" && c.used {
+			c.class = textCells
+			r.note(Guess+c.name, "column %s is read as codes, since %s has a leading zero: list it in data.categorical, or in data.numeric if it holds quantities", table.Quote(c.name), table.Quote(example))
 		}
 		if c.used && c.class == numberCells && c.reading == second && r.style.decimal.forced == open {
 			r.note("decimal", "numbers have decimal commas, as in column %s", table.Quote(c.name))

@@ -104,9 +104,10 @@ func (f *fileStyle) decimalFor(s string) reading {
 }
 
 type csvColumn struct {
-	name     string
-	position int
-	used     bool
+	name             string
+	position         int
+	used             bool
+	numeric, literal bool // as the options list it
 
 	class   class
 	reading reading
@@ -151,6 +152,19 @@ func (c *csvColumn) settle(rows []record, style *fileStyle) class {
 	return noCells
 }
 
+// code returns a cell such as 0150, if the column holds nothing but digits. A shorter
+// one is as likely to be an hour or a month.
+func (c *csvColumn) code(rows []record) (example string) {
+	for i := 0; c.class == numberCells && !c.numeric && i < len(rows); i++ {
+		if s := rows[i].cell(c.position); !table.AllDigits(s) && !table.IsMissing(s) {
+			return ""
+		} else if len(s) > 2 && s[0] == '0' {
+			example = s
+		}
+	}
+	return example
+}
+
 // settleStyle takes the convention and the unit that most spellings show.
 func (c *csvColumn) settleStyle(spellings map[string]class, style *fileStyle) {
 	if c.class != numberCells && c.class != dateCells {
@@ -190,7 +204,7 @@ func (c *csvColumn) parse(s string, style *fileStyle) (table.Cell, error) {
 			return table.Cell{Kind: table.Number, Num: v, Str: s}, nil
 		}
 	}
-	if table.IsMissing(s) {
+	if table.IsMissing(s) && (!c.literal || s == "") {
 		return table.Cell{}, nil
 	}
 	switch c.class {
@@ -202,7 +216,7 @@ func (c *csvColumn) parse(s string, style *fileStyle) (table.Cell, error) {
 		}
 	case dateCells:
 		if dmy, mdy := table.ParseDate(s); !math.IsNaN(dmy) || !math.IsNaN(mdy) {
-			return c.date(dmy, mdy, style)
+			return c.date(s, dmy, mdy, style)
 		}
 	case boolCells:
 		if v, ok := table.ParseBool(s); ok {
@@ -250,7 +264,7 @@ func (c *csvColumn) number(s string, n spelledNumber, style *fileStyle) (table.C
 	return table.Cell{Kind: table.Number, Num: v, Str: s}, nil
 }
 
-func (c *csvColumn) date(dmy, mdy float64, style *fileStyle) (table.Cell, error) {
+func (c *csvColumn) date(s string, dmy, mdy float64, style *fileStyle) (table.Cell, error) {
 	fallback := style.order.seen
 	if fallback == both {
 		fallback = open
@@ -264,5 +278,5 @@ func (c *csvColumn) date(dmy, mdy float64, style *fileStyle) (table.Cell, error)
 		part := map[reading]string{first: "day", second: "month"}[c.reading]
 		return table.Cell{}, fmt.Errorf("does not fit a column of dates with the %s first: correct the cell, or check data.date_order", part)
 	}
-	return table.Cell{Kind: table.Time, Num: v}, nil
+	return table.SpeltTime(s, v), nil
 }

@@ -10,9 +10,9 @@ import (
 	"strconv"
 )
 
-// Format is the version of the formats that this build writes. Readers refuse
-// a higher one.
-const Format = 1
+// Format is the newest version of the formats. Readers refuse a higher one, and
+// writers use the lowest that holds what they have to say.
+const Format = 2
 
 // ErrNewerFormat is wrapped by the errors for a format above [Format].
 var ErrNewerFormat = errors.New("newer than this build")
@@ -67,14 +67,17 @@ func (c Chunk) Key() string {
 	return fmt.Sprintf("%s/%s/%d/%s/%d", c.Type, c.Lineage, c.Version, c.Name, c.Index)
 }
 
-// Split returns the messages that carry a document. They share data's memory.
-func (d Document) Split(data []byte) []Message {
+// Split returns the messages that carry a document of format 1. They share data's memory.
+func (d Document) Split(data []byte) []Message { return d.SplitAs(1, data) }
+
+// SplitAs is Split for any format.
+func (d Document) SplitAs(format int, data []byte) []Message {
 	values := slices.Collect(slices.Chunk(data, chunkBytes))
 	checksum := strconv.FormatUint(uint64(crc32.ChecksumIEEE(data)), 10)
 	messages := make([]Message, len(values))
 	for i, value := range values {
 		messages[i] = Message{Chunk{Document: d, Index: i}.Key(), value, map[string]string{
-			"type": d.Type, "format": strconv.Itoa(Format), "lineage": d.Lineage,
+			"type": d.Type, "format": strconv.Itoa(format), "lineage": d.Lineage,
 			"version": strconv.FormatInt(d.Version, 10), "name": d.Name,
 			"chunk": strconv.Itoa(i), "chunks": strconv.Itoa(len(values)), "crc32": checksum,
 		}}

@@ -55,7 +55,7 @@ func TestLargeDocument(t *testing.T) {
 
 func TestBadHeaders(t *testing.T) {
 	for _, c := range [][3]string{
-		{"format", "2", "upgrade"}, {"format", "", "no format"}, {"version", "-1", "header version"},
+		{"format", "3", "upgrade"}, {"format", "", "no format"}, {"version", "-1", "header version"},
 		{"chunk", "1", "out of range"}, {"chunks", "5000", "out of range"}, {"crc32", "", "header crc32"},
 	} {
 		m := envelope.Document{Type: envelope.TypeUpdate}.Split([]byte("x"))[0]

@@ -12,85 +12,70 @@ import (
 	"github.com/etastream/etastream/internal/table"
 )
 
-// Decode reads one Kafka message, all of it or nothing: one object, JSON
-// Lines or an array of objects. Columns are in order of first appearance. The
-// result does not alias data.
-func Decode(data []byte, o table.Options) ([]*table.Batch, error) {
-	switch {
-	case len(data) > arrowsafe.MaxBytes:
-		return nil, fmt.Errorf("the message has %d bytes, above the limit of %d", len(data), arrowsafe.MaxBytes)
-	case arrowsafe.IsStream(data) || arrowsafe.IsFile(data):
-		return nil, errors.New("not JSON: it looks like Arrow (for a topic of Arrow batches, set kafka.format: arrow)")
-	case len(bytes.TrimSpace(data)) == 0:
-		return nil, errors.New("not JSON: it is empty")
+// Decoder reads messages. Its zero value is ready, and it is safe for concurrent use.
+type Decoder struct{ schemas schemaCache }
+
+// Gather reads one Kafka message: one object, JSON Lines or an array of objects.
+func (d *Decoder) Gather(rows *table.Gatherer, data []byte) error {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return errors.New("not JSON: it is empty")
 	}
-	r := reader{scanner: scanner{data: data}, options: o, line: 1}
-	b, err := r.read(func(rows *gatherer) (bool, error) {
-		if len(rows.lines) > arrowsafe.MaxRows {
+	r, first := reader{scanner: scanner{data: data}, rows: rows, schemas: &d.schemas, line: 1}, rows.Rows()
+	return r.read(func() (bool, error) {
+		if rows.Rows()-first > arrowsafe.MaxRows {
 			return false, fmt.Errorf("the message has more than %d rows, which is the limit", arrowsafe.MaxRows)
 		}
 		return false, nil
 	})
-	if errors.Is(err, io.EOF) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	o.SettleDates(b)
-	return []*table.Batch{b}, nil
 }
 
 // reader reads objects from a message, or from a file through a window.
 type reader struct {
 	scanner
 	source  io.Reader // nil once data holds all that is left
-	options table.Options
+	rows    *table.Gatherer
+	schemas *schemaCache
 
 	line, counted int  // the line number at data[counted]
 	inArray       bool // between the brackets of an array of objects
-	members       []member
-}
-
-type member struct {
-	column int
-	cell   table.Cell
 }
 
 // Open returns a function that gives a file's batches, and then io.EOF.
 func Open(in io.Reader, o table.Options) func() (*table.Batch, error) {
-	return (&reader{source: in, options: o, line: 1}).next
+	r := &reader{source: in, schemas: new(schemaCache), line: 1}
+	return func() (*table.Batch, error) {
+		r.rows = table.NewGatherer(o)
+		if err := r.read(func() (bool, error) { return r.rows.Full(), nil }); err != nil {
+			return nil, err
+		}
+		if r.rows.Rows() == 0 {
+			return nil, io.EOF
+		}
+		return r.rows.Batch()
+	}
 }
 
-func (r *reader) next() (*table.Batch, error) {
-	return r.read(func(rows *gatherer) (bool, error) {
-		return table.BatchIsFull(len(rows.lines), len(rows.columns), rows.contents), nil
-	})
-}
-
-func (r *reader) read(full func(*gatherer) (bool, error)) (*table.Batch, error) {
-	rows := gatherer{options: r.options, byName: map[string]int{}}
+func (r *reader) read(full func() (bool, error)) error {
 	for done := false; !done; {
-		err := r.row(&rows)
+		err := r.row()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err == nil {
-			done, err = full(&rows)
+			done, err = full()
 		}
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", r.lineHere(), err)
+			return fmt.Errorf("line %d: %w", r.lineHere(), err)
 		}
 	}
-	if len(rows.lines) == 0 {
-		return nil, io.EOF
-	}
-	return rows.batch()
+	return nil
 }
 
 func (r *reader) lineHere() int {
-	for i, c := range r.data[r.counted:r.pos] {
-		if next := r.counted + i + 1; c == '\n' || (c == '\r' && next < len(r.data) && r.data[next] != '\n') {
+	passed := r.data[r.counted:r.pos]
+	r.line += bytes.Count(passed, []byte("\n"))
+	for i := bytes.IndexByte(passed, '\r'); i >= 0 && i < len(passed); i++ {
+		if next := r.counted + i + 1; passed[i] == '\r' && next < len(r.data) && r.data[next] != '\n' {
 			r.line++
 		}
 	}
@@ -99,14 +84,15 @@ func (r *reader) lineHere() int {
 }
 
 // row reads one object. If the window ends within it, it is read again.
-func (r *reader) row(rows *gatherer) error {
+func (r *reader) row() error {
 	for {
 		err := r.seekObject()
 		found := err == nil
 		start, line := r.pos, r.lineHere()
 		if found {
-			if err = r.object(rows); err == nil {
-				return rows.add(r.members, line)
+			mark := r.rows.Mark()
+			if err = r.unwrap(line); errors.Is(err, errJSONEnd) {
+				r.rows.Undo(mark)
 			}
 		}
 		if !errors.Is(err, errJSONEnd) {
@@ -148,27 +134,35 @@ func (r *reader) seekObject() error {
 	}
 }
 
-func (r *reader) object(rows *gatherer) error {
-	r.members = r.members[:0]
+// object gathers the members of the object that starts here. Its type in a Connect
+// schema may be nil.
+func (s *scanner) object(rows *table.Gatherer, at *table.Path, of *connectType) error {
 	position := 0
-	return r.sequence('}', func() error {
-		key, err := r.key()
+	return s.sequence('}', func() error {
+		key, err := s.key()
 		if err != nil {
 			return err
 		}
-		column, err := rows.columnOf(key, position)
+		path, err := rows.Child(at, key, position)
 		if err != nil {
 			return err
 		}
 		position++
-		cell, err := r.value(column != unused, 1)
+		next, err := s.peek()
+		own := of.field(key)
+		if next == '{' && path.Enter && !own.isDecimal() {
+			return s.object(rows, path, own)
+		}
+		var cell table.Cell
+		if err == nil && own != nil && path.Wanted {
+			cell, err = own.read(s, path)
+		} else if err == nil {
+			cell, err = s.value(path.Wanted, path.Tags, path.Depth)
+		}
 		if err != nil {
-			return fmt.Errorf("key %s: %w", table.Quote(string(key[1:len(key)-1])), err)
+			return fmt.Errorf("key %s: %w", table.Quote(path.Name), err)
 		}
-		if column != unused {
-			r.members = append(r.members, member{column, cell})
-		}
-		return nil
+		return rows.Set(path, cell)
 	})
 }
 
@@ -186,84 +180,4 @@ func (r *reader) refill() error {
 		return nil
 	}
 	return err
-}
-
-// unused stands for the column of a key that is skipped.
-const unused = -1
-
-// gatherer gathers objects into columns.
-type gatherer struct {
-	options table.Options
-	columns []table.Column
-	lines   []int
-	byName  map[string]int
-	// recent holds the last object's keys, which the next nearly always repeats.
-	recent []recentKey
-
-	rowSize  int // bytes that a row takes in the columns
-	contents int // bytes of strings and vectors
-}
-
-type recentKey struct {
-	spelling string
-	column   int
-}
-
-func (j *gatherer) columnOf(key []byte, position int) (int, error) {
-	if position < len(j.recent) && j.recent[position].spelling == string(key) {
-		return j.recent[position].column, nil
-	}
-	name, err := unquote(key)
-	if err != nil {
-		return 0, err
-	}
-	column, known := j.byName[name]
-	if !known {
-		if column = unused; j.options.Uses(name) {
-			column = len(j.columns)
-			j.columns = append(j.columns, table.Column{Name: name})
-			j.byName[name] = column
-			j.rowSize += 8
-		}
-	}
-	if len(j.columns) > arrowsafe.MaxColumns || position >= arrowsafe.MaxColumns {
-		return 0, fmt.Errorf("there are more than %d keys, which is the limit", arrowsafe.MaxColumns)
-	}
-	if position == len(j.recent) {
-		j.recent = append(j.recent, recentKey{})
-	}
-	j.recent[position] = recentKey{string(key), column}
-	return column, nil
-}
-
-func (j *gatherer) add(members []member, line int) error {
-	row := len(j.lines)
-	for _, m := range members {
-		c := &j.columns[m.column]
-		if c.Len() > row {
-			return fmt.Errorf("the key %s appears twice in one object", table.Quote(c.Name))
-		}
-		if c.Widens(m.cell) {
-			j.rowSize += table.CellSize
-		}
-		j.contents += len(m.cell.Str) + 8*len(m.cell.Vec)
-		if (row+1)*j.rowSize+j.contents > table.MaxDecoded {
-			return table.ErrTooLarge
-		}
-		c.Pad(row)
-		c.Append(m.cell)
-	}
-	if (row+1)*j.rowSize > table.MaxDecoded {
-		return table.ErrTooLarge
-	}
-	j.lines = append(j.lines, line)
-	return nil
-}
-
-func (j *gatherer) batch() (*table.Batch, error) {
-	for i := range j.columns {
-		j.columns[i].Pad(len(j.lines))
-	}
-	b := &table.Batch{Rows: len(j.lines), Columns: j.columns, Sparse: true, Lines: j.lines}
-	return b, b.Index()
 }

@@ -48,6 +48,9 @@ func appendCell(out []byte, cell table.Cell) ([]byte, error) {
 	case table.Time, table.String:
 		text, err := json.Marshal(cell.Text())
 		return append(out, text...), err
+	case table.Tags:
+		text, err := json.Marshal(cell.Tags())
+		return append(out, text...), err
 	case table.Vector:
 		out = append(out, '[')
 		for i, v := range cell.Vec {

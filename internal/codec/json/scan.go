@@ -5,19 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/etastream/etastream/internal/table"
 )
 
-const maxJSONDepth = 64
-
 // errJSONEnd means that more bytes are needed.
 var errJSONEnd = errors.New("the JSON is cut short")
 
-// scanner reads JSON values. encoding/json would lose the order of keys and
-// hide repeated ones, refuses the NaN and Infinity that Python writes, and is
-// several times slower through a map.
+// scanner reads JSON values. encoding/json would lose the order of keys and hide
+// repeated ones. It and jsontext refuse the NaN and Infinity that Python writes, and
+// BenchmarkScanners shows what jsontext would cost.
 type scanner struct {
 	data []byte
 	pos  int
@@ -74,14 +75,23 @@ func (s *scanner) sequence(closer byte, item func() error) error {
 	}
 }
 
-// key reads a key and its colon, and returns the key as spelled, in quotes.
-func (s *scanner) key() ([]byte, error) {
+// key reads a key and its colon. The key may alias the data.
+func (s *scanner) key() (string, error) {
 	raw, err := s.quoted("a key in double quotes")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return raw, s.expect(':', "a colon")
+	key := view(raw[1 : len(raw)-1])
+	if strings.IndexByte(key, '\\') >= 0 {
+		if key, err = unquote(raw); err != nil {
+			return "", err
+		}
+	}
+	return key, s.expect(':', "a colon")
 }
+
+// view returns bytes as a string that must not be kept.
+func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 func (s *scanner) quoted(what string) ([]byte, error) {
 	if err := s.expect('"', what); err != nil {
@@ -116,14 +126,15 @@ func unquote(raw []byte) (string, error) {
 	return text, nil
 }
 
-// value reads any value. Unless keep is set, it only finds the value's end.
-func (s *scanner) value(keep bool, depth int) (table.Cell, error) {
+// value reads any value. Unless keep is set, it only finds the value's end. Tags says
+// whether a list of strings is wanted.
+func (s *scanner) value(keep, tags bool, depth int) (table.Cell, error) {
 	c, err := s.peek()
 	switch {
 	case err != nil:
 		return table.Cell{}, err
-	case depth > maxJSONDepth:
-		return table.Cell{}, fmt.Errorf("the JSON is nested more than %d deep", maxJSONDepth)
+	case depth > table.MaxDepth:
+		return table.Cell{}, fmt.Errorf("the JSON is nested more than %d deep", table.MaxDepth)
 	case c == '"':
 		raw, err := s.quoted("a string")
 		if err != nil || !keep {
@@ -132,12 +143,12 @@ func (s *scanner) value(keep bool, depth int) (table.Cell, error) {
 		text, err := unquote(raw)
 		return table.Cell{Kind: table.String, Str: text}, err
 	case c == '[':
-		return s.array(keep, depth)
+		return s.array(keep, tags, depth)
 	case c == '{':
 		return table.Cell{Kind: table.Other, Str: "object"}, s.sequence('}', func() error {
 			_, err := s.key()
 			if err == nil {
-				_, err = s.value(false, depth+1)
+				_, err = s.value(false, false, depth+1)
 			}
 			return err
 		})
@@ -146,19 +157,36 @@ func (s *scanner) value(keep bool, depth int) (table.Cell, error) {
 	}
 }
 
-func (s *scanner) array(keep bool, depth int) (table.Cell, error) {
-	vec, numeric := []float64{}, keep
+func (s *scanner) array(keep, tags bool, depth int) (table.Cell, error) {
+	var list table.List
 	err := s.sequence(']', func() error {
-		cell, err := s.value(false, depth+1)
-		if numeric = numeric && cell.Kind <= table.Number; numeric {
-			vec = append(vec, cell.Float())
+		cell, err := s.value(keep && tags, false, depth+1)
+		if keep {
+			list.Add(cell)
 		}
 		return err
 	})
-	if !numeric {
-		return table.Cell{Kind: table.Other, Str: "array"}, err
-	}
-	return table.Cell{Kind: table.Vector, Vec: vec}, err
+	return list.Cell(tags), err
+}
+
+// members returns the bytes of some keys' values in the object that starts here. An
+// absent key has none.
+func (s *scanner) members(keys ...string) ([][]byte, error) {
+	values := make([][]byte, len(keys))
+	return values, s.sequence('}', func() error {
+		key, err := s.key()
+		if err == nil {
+			_, err = s.peek()
+		}
+		start := s.pos
+		if err == nil {
+			_, err = s.value(false, false, 1)
+		}
+		if i := slices.Index(keys, key); i >= 0 {
+			values[i] = s.data[start:s.pos]
+		}
+		return err
+	})
 }
 
 func (s *scanner) literal() (table.Cell, error) {
@@ -175,7 +203,7 @@ func (s *scanner) literal() (table.Cell, error) {
 	case "true", "false":
 		cell = table.BoolCell(word[0] == 't')
 	default:
-		v, ok := table.ParsePlain(string(word))
+		v, ok := table.ParsePlain(view(word))
 		if !ok {
 			return cell, s.unexpected("a value")
 		}

@@ -90,7 +90,7 @@ func (b *Basis) validHashed(k *schemas.Kernel) bool {
 		return false
 	}
 	kind := b.Fields[k.Columns[0]].Kind
-	return (kind == schemas.Text || kind == schemas.Category) &&
+	return (encode.Tokenized(kind) || kind == schemas.Category) &&
 		k.Hashed() && k.Map.Rank == len(k.Diagonal) && k.Map.Rank == len(k.Map.Mean)
 }
 

@@ -1,11 +1,14 @@
 package encode
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
 )
 
 // Number reads a cell of the named column as a number, or NaN if it is missing.
@@ -29,15 +32,47 @@ func Number(name string, c table.Cell) (float64, *Fault) {
 }
 
 // Category reads a cell as a category's hash, or NaN if it is missing.
-func Category(name string, c table.Cell) (float64, *Fault) {
-	if c.Kind == table.Vector || c.Kind == table.Other {
-		return math.NaN(), wrongType(name, c, "a category")
+func Category(f *schemas.Field, c table.Cell) (float64, *Fault) {
+	if c.Kind >= table.Vector {
+		return math.NaN(), wrongType(f.Name, c, "a category")
 	}
 	text := Canonical(c)
+	switch {
+	case text == "" && f.Literal && c.Kind == table.String:
+		text = strings.TrimSpace(c.Str)
+	case f.Booleans != "" && len(text) <= len("false"):
+		text = cmp.Or(respelt[[2]string{f.Booleans, text}], text)
+	}
 	if text == "" {
 		return math.NaN(), nil
 	}
-	return float64(Hash(text)), CheckRange(name, c.Num)
+	return float64(Hash(text)), CheckRange(f.Name, c.Num)
+}
+
+// The spellings of a field's booleans.
+const (
+	Words  = "words"
+	Digits = "digits"
+)
+
+var respelt = map[[2]string]string{{Words, "1"}: "true", {Words, "0"}: "false", {Digits, "true"}: "1", {Digits, "false"}: "0"}
+
+// tags returns the sorted, distinct hashes of a list's strings. One string is a list of one.
+func tags(name string, c table.Cell) (hashes []uint32, fault *Fault) {
+	all := []string{c.Str}
+	switch {
+	case IsMissing(c), c.Kind == table.Vector && !slices.ContainsFunc(c.Vec, func(v float64) bool { return !math.IsNaN(v) }):
+		return nil, nil
+	case c.Kind == table.Tags:
+		all = c.Tags()
+	case c.Kind != table.String:
+		return nil, wrongType(name, c, "a list of strings")
+	}
+	for _, tag := range all[:min(len(all), maxTokens)] {
+		hashes = append(hashes, uint32(Hash(strings.TrimSpace(tag))))
+	}
+	slices.Sort(hashes)
+	return slices.Compact(hashes), nil
 }
 
 // IsMissing reports whether a cell is null, NaN or a string such as "NA".
@@ -55,20 +90,33 @@ func CheckRange(name string, values ...float64) *Fault {
 	return nil
 }
 
-func seconds(name string, c table.Cell) (float64, *Fault) {
-	if IsMissing(c) {
-		return math.NaN(), nil
+// Time reads a cell as a time, in the field's zone if it has one.
+func Time(f *schemas.Field, c table.Cell) (table.Cell, *Fault) {
+	t, ok := c, c.Kind == table.Time
+	switch {
+	case IsMissing(c):
+		return table.Cell{}, nil
+	case c.Kind == table.Number && f.Epoch:
+		t, ok = table.EpochCell(c.Num), true
+	case c.Kind == table.String:
+		if t, ok = table.ParseTime(c.Str, f.DateOrder); !ok && f.Epoch {
+			count, numeral := table.ParseNumber(c.Str)
+			t, ok = table.EpochCell(count), numeral
+		}
 	}
-	v, ok := c.Num, c.Kind == table.Time
-	if c.Kind == table.String {
-		v, ok = table.ParseTime(c.Str)
+	const farthest = 1e15 // seconds
+	switch {
+	case !ok && table.IsAmbiguousDate(c.Str):
+		return table.Cell{}, &Fault{WrongType, f.Name, fmt.Sprintf("%q could have the day or the month first: set data.date_order", c.Str)}
+	case !ok && c.Kind == table.Number:
+		return table.Cell{}, wrongType(f.Name, c, "a date or time; for counts since 1970, list the column in data.times")
+	case !ok, math.Abs(t.Num) > farthest:
+		return table.Cell{}, wrongType(f.Name, c, "a date or time")
+	case f.Zone != "":
+		zone, _ := table.Zone(f.Zone) // the layout has checked it
+		t = t.In(zone)
 	}
-	if !ok && table.IsAmbiguousDate(c.Str) {
-		return math.NaN(), &Fault{WrongType, name, fmt.Sprintf("%q could have the day or the month first: set data.date_order", c.Str)}
-	} else if !ok {
-		return math.NaN(), wrongType(name, c, "a date or time")
-	}
-	return v, nil
+	return t, nil
 }
 
 func setVector(dst []float64, name string, c table.Cell) *Fault {
@@ -88,5 +136,12 @@ func setVector(dst []float64, name string, c table.Cell) *Fault {
 }
 
 func wrongType(name string, c table.Cell, want string) *Fault {
-	return &Fault{WrongType, name, fmt.Sprintf("the %s %.40q is not %s", c.Kind, c.Text(), want)}
+	what := fmt.Sprintf("the %s %.40q", c.Kind, c.Text())
+	switch c.Kind {
+	case table.Other:
+		what = "a value of the type " + c.Str
+	case table.Tags:
+		what = "a list of strings"
+	}
+	return &Fault{WrongType, name, what + " is not " + want}
 }

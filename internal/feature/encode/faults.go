@@ -17,6 +17,7 @@ const (
 	OutOfRange  Reason = "out_of_range"
 	WrongType   Reason = "wrong_type"
 	WrongLength Reason = "wrong_length"
+	NoValue     Reason = "no_value" // in a required column, or in all
 )
 
 // The reasons that lie in a row's label or weight.

@@ -3,6 +3,7 @@ package encode
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/etastream/etastream/internal/num/simd"
 	"github.com/etastream/etastream/internal/table"
@@ -20,6 +21,9 @@ type Layout struct {
 	Width, Texts int
 }
 
+// Tokenized reports whether a kind's values are tokens, and take no slot.
+func Tokenized(kind schemas.Kind) bool { return kind == schemas.Text || kind == schemas.Tags }
+
 // NewLayout checks and places the fields.
 func NewLayout(fields []schemas.Field) (*Layout, error) {
 	l := &Layout{Fields: fields}
@@ -29,10 +33,13 @@ func NewLayout(fields []schemas.Field) (*Layout, error) {
 		case schemas.Number, schemas.Time, schemas.Category:
 		case schemas.Vector:
 			size = f.Length
-		case schemas.Text:
+		case schemas.Text, schemas.Tags:
 			next = &l.Texts
 		default:
 			return nil, fmt.Errorf("column %q is of the unknown kind %q", f.Name, f.Kind)
+		}
+		if _, err := table.Zone(f.Zone); err != nil {
+			return nil, fmt.Errorf("column %q: %w", f.Name, err)
 		}
 		if size < 1 || size > MaxSlots-l.Width-l.Texts {
 			return nil, fmt.Errorf("column %q, of length %d, does not fit the limit of %d values a row", f.Name, size, MaxSlots)
@@ -61,10 +68,10 @@ func (l *Layout) Read(b *table.Batch, extra int) (Rows, Faults, error) {
 func (l *Layout) ReadInto(rows Rows, b *table.Batch) (faults Faults, err error) {
 	columns, plain := make([]*table.Column, len(l.Fields)), make([][]float64, 0, len(l.Fields))
 	for f, field := range l.Fields {
-		if columns[f], err = Column(b, field.Name); err != nil {
+		if columns[f], err = find(b, field.Name, field.Optional); err != nil {
 			return nil, err
 		}
-		if floats := columns[f].Floats(); floats != nil && field.Kind == schemas.Number {
+		if floats := columns[f].Floats(); floats != nil && field.Kind == schemas.Number && !field.Required {
 			plain = append(plain, floats)
 		}
 	}
@@ -73,7 +80,7 @@ func (l *Layout) ReadInto(rows Rows, b *table.Batch) (faults Faults, err error) 
 	}
 	for f, column := range columns {
 		floats := column.Floats()
-		if floats != nil && l.Fields[f].Kind == schemas.Number && copyInRange(rows, l.Slots[f], [][]float64{floats}) {
+		if floats != nil && l.Fields[f].Kind == schemas.Number && !l.Fields[f].Required && copyInRange(rows, l.Slots[f], [][]float64{floats}) {
 			continue
 		}
 		for i := range b.Rows {
@@ -85,12 +92,14 @@ func (l *Layout) ReadInto(rows Rows, b *table.Batch) (faults Faults, err error) 
 
 // Column finds a column that is needed. A sparse batch that lacks it has
 // missing values.
-func Column(b *table.Batch, name string) (*table.Column, error) {
+func Column(b *table.Batch, name string) (*table.Column, error) { return find(b, name, false) }
+
+func find(b *table.Batch, name string, optional bool) (*table.Column, error) {
 	if column := b.Column(name); column != nil {
 		return column, nil
 	}
-	if b.Sparse {
-		absent := table.Cells(name, make([]table.Cell, b.Rows))
+	if b.Sparse || optional {
+		absent := table.Numbers(name, slices.Repeat([]float64{math.NaN()}, b.Rows))
 		return &absent, nil
 	}
 	return nil, fmt.Errorf("there is no column %q", name)
@@ -126,6 +135,9 @@ func copyInRange(rows Rows, slot int, columns [][]float64) bool {
 // Set stores a cell as field f of a row.
 func (l *Layout) Set(rows Rows, row, f int, c table.Cell) (fault *Fault) {
 	field, slot := &l.Fields[f], l.Slots[f]
+	if field.Required && IsMissing(c) && (!field.Literal || ClassKey(c) == "") {
+		return Lacking(field.Name)
+	}
 	switch field.Kind {
 	case schemas.Number:
 		rows.Row(row)[slot], fault = Number(field.Name, c)
@@ -133,14 +145,17 @@ func (l *Layout) Set(rows Rows, row, f int, c table.Cell) (fault *Fault) {
 			return nil
 		}
 	case schemas.Time:
-		rows.Row(row)[slot], fault = seconds(field.Name, c)
+		c, fault = Time(field, c)
+		rows.Row(row)[slot] = c.Float()
 	case schemas.Vector:
 		fault = setVector(rows.Row(row)[slot:][:field.Length], field.Name, c)
 	case schemas.Category:
-		rows.Row(row)[slot], fault = Category(field.Name, c)
+		rows.Row(row)[slot], fault = Category(field, c)
+	case schemas.Tags:
+		rows.Tokens[row*rows.Texts+slot], fault = tags(field.Name, c)
 	case schemas.Text:
 		rows.Tokens[row*rows.Texts+slot] = nil
-		if c.Kind == table.Vector || c.Kind == table.Other {
+		if c.Kind >= table.Vector {
 			return wrongType(field.Name, c, "text")
 		}
 		if text := Canonical(c); text != "" {
@@ -148,4 +163,14 @@ func (l *Layout) Set(rows Rows, row, f int, c table.Cell) (fault *Fault) {
 		}
 	}
 	return fault
+}
+
+// Lacking is the fault of a row without a required column.
+func Lacking(name string) *Fault {
+	return &Fault{NoValue, name, "the value is missing, and data.required lists the column"}
+}
+
+// Stranger is the fault of a row that mentions none of the fields, of which there must be some.
+func (l *Layout) Stranger() *Fault {
+	return &Fault{NoValue, l.Fields[0].Name, "the row has neither this nor any other of the model's columns"}
 }

@@ -89,14 +89,29 @@ func Tokenize(text string) []uint32 {
 	return slices.Compact(tokens)
 }
 
-// ClassKey is equal for two spellings of one class, such as 1, +1 and 1.0.
+// ClassKey is equal for two spellings of one class, such as 1, +1, 1.0 and true. It is ""
+// only for a null or a blank: whether NA is a class is for the classes to say.
 func ClassKey(c table.Cell) string {
 	if c.Kind == table.String {
 		if v, ok := table.ParseNumber(c.Str); ok && math.Abs(v) < 1<<53 {
 			c = table.Cell{Kind: table.Number, Num: v}
+		} else if IsMissing(c) {
+			return strings.TrimSpace(c.Str)
 		}
 	}
-	return Canonical(c)
+	switch key := Canonical(c); key {
+	case "true":
+		return "1"
+	case "false":
+		return "0"
+	default:
+		return key
+	}
+}
+
+// Unlabelled reports whether a label is missing, and not one of the classes with these keys.
+func Unlabelled(c table.Cell, keys []string) bool {
+	return IsMissing(c) && (c.Kind == table.Missing || !slices.Contains(keys, ClassKey(c)))
 }
 
 // ClassKeys returns the key of each class.

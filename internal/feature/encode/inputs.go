@@ -27,7 +27,7 @@ type wire struct {
 func NewEncoder(l *Layout, inputs []schemas.Input) (*Encoder, error) {
 	e := &Encoder{inputs: inputs}
 	for i, in := range inputs {
-		if in.Field < 0 || in.Field >= len(l.Fields) || l.Fields[in.Field].Kind == schemas.Text ||
+		if in.Field < 0 || in.Field >= len(l.Fields) || Tokenized(l.Fields[in.Field].Kind) ||
 			in.Element < 0 || in.Element >= max(l.Fields[in.Field].Length, 1) || l.Slots[in.Field]+in.Element >= l.Width {
 			return nil, fmt.Errorf("input %d reads no field", i)
 		}

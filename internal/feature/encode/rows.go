@@ -4,6 +4,7 @@
 package encode
 
 import (
+	"math"
 	"slices"
 
 	"github.com/etastream/etastream/internal/num/packed"
@@ -44,6 +45,18 @@ func (r *Rows) Append(more Rows) {
 	if more.Len() > 0 {
 		*r = Rows{more.Width, append(r.Values, more.Values...), more.Texts, append(r.Tokens, more.Tokens...)}
 	}
+}
+
+// Widen returns copies of the rows with missing values in more slots, which go in at a
+// given one, and in more texts.
+func (r Rows) Widen(at, slots, texts int) Rows {
+	wide := Rows{Width: r.Width + slots, Texts: r.Texts + texts}.Empty(r.Len())
+	gap := slices.Repeat([]float64{math.NaN()}, slots)
+	for i := range r.Len() {
+		wide.Values = append(append(append(wide.Values, r.Row(i)[:at]...), gap...), r.Row(i)[at:]...)
+		wide.Tokens = append(append(wide.Tokens, r.Tokens[i*r.Texts:][:r.Texts]...), make([][]uint32, texts)...)
+	}
+	return wide
 }
 
 // Pick returns copies of the rows with the given indices.

@@ -2,6 +2,7 @@
 package produce
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -25,6 +26,9 @@ type Producer struct {
 
 // New connects, and creates the topic if it is missing and the config allows.
 func New(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Producer, error) {
+	if format := cfg.Kafka.Format; format == config.Avro || format == config.Protobuf {
+		return nil, fmt.Errorf("only Arrow and JSON can be sent, and kafka.format is %s: to learn from a file first, use run --backfill", format)
+	}
 	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
 		return nil, err
@@ -47,7 +51,7 @@ func (p *Producer) Close() { p.client.Close() }
 func (p *Producer) Send(ctx context.Context, b *table.Batch) error {
 	const messageRows = 1024
 	for lo := 0; lo < b.Rows; lo += messageRows {
-		values, err := encodeMessages(codec.Named(p.cfg.Kafka.Format), b.Slice(lo, min(lo+messageRows, b.Rows)))
+		values, err := encodeMessages(p.encoder(), b.Slice(lo, min(lo+messageRows, b.Rows)))
 		if err != nil {
 			return err
 		}
@@ -59,6 +63,43 @@ func (p *Producer) Send(ctx context.Context, b *table.Batch) error {
 		}
 	}
 	return nil
+}
+
+func (p *Producer) encoder() codec.Encoder {
+	switch p.cfg.Kafka.Envelope {
+	case table.Debezium:
+		return wrapper(`{"op":"c","after":`)
+	case table.Connect:
+		return wrapper(`{"schema":null,"payload":`)
+	}
+	return codec.Writer(p.cfg.Kafka.Format)
+}
+
+// wrapper writes each row in an envelope, of which it is the start.
+type wrapper string
+
+func (w wrapper) Encode(b *table.Batch) (out []byte, err error) {
+	lines, err := codec.JSON.Encode(b)
+	for line := range bytes.Lines(lines) {
+		out = fmt.Appendf(out, "%s%s}\n", w, bytes.TrimSpace(line))
+	}
+	return out, err
+}
+
+// settleZone gives times without an offset that of data.zone. JSON would mark them as UTC.
+func (p *Producer) settleZone(b *table.Batch) {
+	zone, err := table.Zone(p.cfg.Data.Zone)
+	for c := 0; p.cfg.Data.Zone != "" && err == nil && c < len(b.Columns); c++ {
+		if column := &b.Columns[c]; column.Floats() == nil {
+			cells := make([]table.Cell, b.Rows)
+			for i := range cells {
+				if cells[i] = column.At(i); cells[i].Kind == table.Time && !cells[i].Zoned {
+					cells[i] = cells[i].In(zone)
+				}
+			}
+			*column = table.Cells(column.Name, cells)
+		}
+	}
 }
 
 // encodeMessages halves a batch until each part fits a default broker's limit.
@@ -83,8 +124,9 @@ func (p *Producer) SendFile(ctx context.Context, file files.File, log *slog.Logg
 	o.Use, o.Text = nil, append(o.Text, p.cfg.Data.Ignore...) // whatever an ignored column holds is no error
 	err = file.Each(ctx, o, log, func(b *table.Batch) error {
 		if err := encode.Require(b, p.cfg.Data.Required()); err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+			return fmt.Errorf("%s: %w", file.NameOf(b), err)
 		}
+		p.settleZone(b)
 		if err := p.Send(ctx, b); err != nil {
 			return err
 		}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 	"github.com/apache/arrow/go/v15/arrow/array"
 
 	"github.com/etastream/etastream/internal/codec"
+	cells "github.com/etastream/etastream/internal/codec/arrow"
 	"github.com/etastream/etastream/internal/codec/arrowsafe"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
@@ -18,21 +20,28 @@ import (
 // Scorer answers messages with one model. It is safe for concurrent use.
 type Scorer struct {
 	model   *predict.Predictor
-	format  codec.Format
+	from    Source
 	keep    []string
 	options table.Options
 }
 
-// New returns a scorer of messages in a format, whose answers repeat the
-// columns named in keep.
-func New(p *predict.Predictor, format codec.Format, keep []string, o table.Options) (*Scorer, error) {
+// Source is where a scorer's messages come from.
+type Source struct {
+	Topic   *codec.Topic
+	Format  codec.Format // of the answers
+	Options table.Options
+	Offsets *encode.OffsetWatch
+}
+
+// New returns a scorer whose answers repeat the columns named in keep.
+func New(p *predict.Predictor, from Source, keep []string) (*Scorer, error) {
 	for _, c := range (Answer{Model: p, Errors: []string{}}).Columns() {
 		if slices.Contains(keep, c.Name) {
 			return nil, fmt.Errorf("score.keep names %q, which is also a column of the output", c.Name)
 		}
 	}
-	o.Text = keep // so that a date order leaves kept strings as they are
-	return &Scorer{p, format, keep, p.Options(o, keep...)}, nil
+	from.Options.Text = keep // so that a date order leaves kept strings as they are
+	return &Scorer{p, from, keep, p.Options(from.Options, keep...)}, nil
 }
 
 // Result is the answer to one message.
@@ -58,14 +67,15 @@ type Fault struct {
 type encoder func(a Answer, lo, hi int) ([]byte, error)
 
 // Message scores all of a message or none of it. No part exceeds limit bytes.
-func (s *Scorer) Message(ctx context.Context, data []byte, limit int) (Result, error) {
-	batches, err := codec.Await(ctx, s.format, data, s.options)
+func (s *Scorer) Message(ctx context.Context, record codec.Record, limit int) (Result, error) {
+	batches, _, err := s.from.Topic.Read(ctx, record, s.options)
 	if err != nil {
 		return Result{}, err
 	}
 	var r Result
-	err = s.eachBatch(data, batches, func(b *table.Batch, enc encoder) error {
+	err = s.eachBatch(record.Value, batches, func(b *table.Batch, enc encoder) error {
 		defer b.Release()
+		s.from.Offsets.Check(s.model.Basis.Layout, b)
 		scores, faults, err := Rows(ctx, s.model, b)
 		if err != nil {
 			return err
@@ -107,7 +117,7 @@ func (r *Result) split(b *table.Batch, a Answer, enc encoder, limit int) error {
 
 // eachBatch pairs the batches with their encoders.
 func (s *Scorer) eachBatch(data []byte, batches []*table.Batch, visit func(*table.Batch, encoder) error) error {
-	if s.format == codec.Arrow && len(s.keep) > 0 {
+	if s.from.Format == codec.Arrow && len(s.keep) > 0 {
 		// Cells hold no time zone, integer width or binary value, so kept columns
 		// are taken from the Arrow records themselves.
 		_, err := arrowsafe.Read(data, func(rec arrow.Record) error {
@@ -126,7 +136,7 @@ func (s *Scorer) eachBatch(data []byte, batches []*table.Batch, visit func(*tabl
 	}
 	for _, b := range batches {
 		enc := func(a Answer, _, _ int) ([]byte, error) { return a.Arrow(nil) }
-		if s.format == codec.JSON {
+		if s.from.Format == codec.JSON {
 			enc = func(a Answer, lo, hi int) ([]byte, error) { return s.encodeJSON(a, b.Slice(lo, hi)) }
 		}
 		if err := visit(b, enc); err != nil {
@@ -143,11 +153,31 @@ func (s *Scorer) keptArrays(b *table.Batch, rec arrow.Record) (arrow.Record, err
 		if err != nil {
 			return nil, fmt.Errorf("score.keep: %w", err)
 		}
-		i := rec.Schema().FieldIndices(column.Name)[0]
-		fields[k], arrays[k] = rec.Schema().Field(i), rec.Column(i)
+		if fields[k], arrays[k] = within(rec.Schema().Fields(), rec.Columns(), column.Name); arrays[k] == nil {
+			fields[k], arrays[k] = cells.Column(column) // a map's entry, or the record's key or time
+			fields[k].Nullable = true
+		}
 		fields[k].Name = name
 	}
 	return array.NewRecord(arrow.NewSchema(fields, nil), arrays, rec.NumRows()), nil
+}
+
+// within finds a column, or a field of structs that are never null, by its path.
+func within(fields []arrow.Field, arrays []arrow.Array, path string) (arrow.Field, arrow.Array) {
+	if i := slices.IndexFunc(fields, func(f arrow.Field) bool { return f.Name == path }); i >= 0 {
+		return fields[i], arrays[i]
+	}
+	for i, f := range fields {
+		s, isStruct := arrays[i].(*array.Struct)
+		if rest, below := strings.CutPrefix(path, f.Name+"."); below && isStruct && s.NullN() == 0 {
+			members := make([]arrow.Array, s.NumField())
+			for k := range members {
+				members[k] = s.Field(k)
+			}
+			return within(f.Type.(*arrow.StructType).Fields(), members, rest)
+		}
+	}
+	return arrow.Field{}, nil
 }
 
 func (s *Scorer) encodeJSON(a Answer, b *table.Batch) ([]byte, error) {

@@ -12,8 +12,9 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
 	"github.com/etastream/etastream/internal/codec"
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
-	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/internal/testkit/assembletest"
 )
 
@@ -28,7 +29,11 @@ func scorer(t *testing.T, format codec.Format, classes []string, keep ...string)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := New(p, format, keep, table.Options{})
+	topic, err := codec.NewTopic(map[bool]string{true: config.Arrow, false: config.JSON}[format == codec.Arrow], config.Schemas{}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := New(p, Source{Topic: topic, Format: format, Offsets: &encode.OffsetWatch{}}, keep)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,7 +103,7 @@ func TestArrowKeepsTypesAndValuesAcrossParts(t *testing.T) {
 				fmt.Fprintf(&text, `{"ID": %s, "x": %d}`, id, i)
 			}
 			in, data := arrowMessage(t, c.typ, text.String())
-			r, err := scorer(t, codec.Arrow, nil, "id").Message(t.Context(), data, limit)
+			r, err := scorer(t, codec.Arrow, nil, "id").Message(t.Context(), codec.Record{Value: data}, limit)
 			if err != nil || len(r.Parts) < 6 || r.Rows != 2*rows {
 				t.Fatalf("%d rows in %d parts, %v", r.Rows, len(r.Parts), err)
 			}
@@ -129,7 +134,7 @@ func TestArrowSchemaIsTheSameForGoodAndBadRows(t *testing.T) {
 		"1e300": `{"error":"column \"x\": 1e+300 is beyond the range of float32","model_version":7,"p_no":null,"p_yes":null,"prediction":null,"score":null}`,
 	} {
 		_, data := arrowMessage(t, arrow.Null, `{"ID": null, "x": `+x+`}`)
-		r, err := scorer(t, codec.Arrow, []string{"no", "yes"}).Message(t.Context(), data, 1<<20)
+		r, err := scorer(t, codec.Arrow, []string{"no", "yes"}).Message(t.Context(), codec.Record{Value: data}, 1<<20)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -145,14 +150,14 @@ func TestArrowSchemaIsTheSameForGoodAndBadRows(t *testing.T) {
 }
 
 func TestJSON(t *testing.T) {
-	in := `{"id": 18446744073709551617, "x": 1} {"x": "?!", "id": "007"} {"x": 2} {"id": "2024-01-01T00:00:00+09:00"}`
+	in := `{"id": 18446744073709551617, "x": 1} {"x": "?!", "id": "007"} {"x": 2} {"id": "2024-01-01T00:00:00+09:00", "x": null}`
 	want := `{"id":18446744073709551617,"prediction":2,"score":2,"model_version":7,"error":null}
 {"id":"007","prediction":null,"score":null,"model_version":7,"error":"column \"x\": the string \"?!\" is not a number"}
 {"id":null,"prediction":4,"score":4,"model_version":7,"error":null}
 {"id":"2024-01-01T00:00:00+09:00","prediction":0,"score":0,"model_version":7,"error":null}
 `
 	for _, limit := range []int{130, 1000} {
-		r, err := scorer(t, codec.JSON, nil, "id").Message(t.Context(), []byte(in), limit)
+		r, err := scorer(t, codec.JSON, nil, "id").Message(t.Context(), codec.Record{Value: []byte(in)}, limit)
 		got := ""
 		for _, part := range r.Parts {
 			got += string(part.Value)
@@ -164,7 +169,7 @@ func TestJSON(t *testing.T) {
 }
 
 func TestFaultsKeepTheirRowInALongMessage(t *testing.T) {
-	r, err := scorer(t, codec.JSON, nil).Message(t.Context(), []byte(strings.Repeat("{\"x\":1}\n", 2*maxStepRows+5)+`{"x":[1]}`), 1<<20)
+	r, err := scorer(t, codec.JSON, nil).Message(t.Context(), codec.Record{Value: []byte(strings.Repeat("{\"x\":1}\n", 2*maxStepRows+5) + `{"x":[1]}`)}, 1<<20)
 	if err != nil || len(r.Faults) != 1 || r.Faults[0].Place != fmt.Sprint("line ", 2*maxStepRows+6) {
 		t.Errorf("got %+v, %v", r.Faults, err)
 	}
@@ -184,12 +189,12 @@ func TestRefusals(t *testing.T) {
 		{codec.JSON, "id", `{"id": [9007199254740993]}`, "nested value"},
 		{codec.JSON, "id", "{}\n" + `{"id": "` + strings.Repeat("a", 2000) + `"}`, "line 2: its answer takes"},
 	} {
-		r, err := scorer(t, c.format, nil, c.keep).Message(t.Context(), []byte(c.data), 2000)
+		r, err := scorer(t, c.format, nil, c.keep).Message(t.Context(), codec.Record{Value: []byte(c.data)}, 2000)
 		if err == nil || !strings.Contains(err.Error(), c.want) || len(r.Parts) > 0 {
 			t.Errorf("got %v and %d parts, want %q", err, len(r.Parts), c.want)
 		}
 	}
-	if _, err := New(scorer(t, codec.JSON, nil).model, codec.JSON, []string{"error"}, table.Options{}); err == nil {
+	if _, err := New(scorer(t, codec.JSON, nil).model, Source{Format: codec.JSON}, []string{"error"}); err == nil {
 		t.Error("a kept column may have the name of an output column")
 	}
 }

@@ -11,12 +11,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/predict/live"
+	"github.com/etastream/etastream/internal/serve/answer"
 	"github.com/etastream/etastream/internal/serve/web"
 )
 
@@ -30,6 +32,7 @@ type job struct {
 	client  *kafka.Client
 	monitor *monitor.Monitor
 	live    *live.Holder
+	from    answer.Source
 	group   *kafka.Group
 	outputs int // partitions
 
@@ -54,6 +57,10 @@ func run(ctx context.Context, cfg *config.Config, m *monitor.Monitor, log *slog.
 	defer client.Close()
 	j := &job{cfg: cfg, log: log, client: client, monitor: m, live: m.Live, faults: encode.NewFaultLog(log, "row not scored")}
 	j.totals = monitor.Sample{RejectedRows: map[string]int64{}, Lag: map[int]int64{}}
+	j.from = answer.Source{Format: codec.Writer(cfg.Score.Format), Options: cfg.Spelling(), Offsets: &encode.OffsetWatch{Log: log}}
+	if j.from.Topic, err = codec.NewTopic(cfg.Score.Format, cfg.Kafka.Schemas, log); err != nil {
+		return err
+	}
 	if err := j.prepareTopics(ctx); err != nil {
 		return unlessEnded(ctx, err)
 	}
@@ -190,6 +197,7 @@ func (j *job) observe(ctx context.Context) error {
 	for ticks := time.Tick(250 * time.Millisecond); ; {
 		j.mu.Lock()
 		s := j.totals
+		s.Trouble = j.from.Topic.Trouble()
 		for _, at := range j.fetched {
 			if s.Fetched.IsZero() || at.Before(s.Fetched) {
 				s.Fetched = at

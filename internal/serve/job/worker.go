@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/topics"
@@ -83,7 +82,7 @@ func (w *worker) note(offset int64, got kafka.Stretch) {
 // score answers messages with one model, and returns once all is acknowledged.
 func (w *worker) score(ctx context.Context, records []kafka.Record) (err error) {
 	if live := w.live.Get(); live != w.model {
-		if w.scorer, err = answer.New(live, codec.Named(w.cfg.Score.Format), w.cfg.Score.Keep, w.cfg.Spelling()); err != nil {
+		if w.scorer, err = answer.New(live, w.from, w.cfg.Score.Keep); err != nil {
 			return err
 		}
 		w.model = live
@@ -95,7 +94,7 @@ func (w *worker) score(ctx context.Context, records []kafka.Record) (err error) 
 		if r.Value == nil { // a tombstone asks for nothing
 			continue
 		}
-		result, err := w.scorer.Message(ctx, r.Value, messageBytes-len(r.Key))
+		result, err := w.scorer.Message(ctx, topics.ForCodec(r), messageBytes-len(r.Key))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {

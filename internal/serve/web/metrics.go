@@ -65,6 +65,10 @@ func (s sink) progress(p monitor.Sample) {
 	}
 	s.counter("rejected_messages_total", "Messages sent to the rejects topic.", p.RejectedMessages)
 	s.counter("lost_offsets_total", "Input offsets deleted before they were read.", p.LostOffsets)
+	s.counter("skipped_changes_total", "Changes that held no row, such as Debezium's deletes.", p.Skipped)
+	for column, change := range p.Columns {
+		s.gauge("column_changed", "1 for a column that has come, gone or changed its type since the warm-up.", 1, "column", column, "change", change)
+	}
 	s.counter("drifts_total", "Drifts detected.", int64(p.Drifts))
 	s.counter("basis_changes_total", "Changes of basis.", int64(p.Bases))
 	s.counter("gate_holds_total", "Times that the gate held a model back.", p.GateHolds)

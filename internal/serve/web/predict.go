@@ -7,12 +7,14 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/serve/answer"
@@ -60,10 +62,11 @@ type predictHandler struct {
 	spelling          table.Options
 	limits            limits
 	admitted, working chan struct{}
+	offsets           *encode.OffsetWatch
 }
 
-func newPredictHandler(model *live.Holder, token string, spelling table.Options, l limits) *predictHandler {
-	return &predictHandler{model, token, spelling, l, make(chan struct{}, l.admitted), make(chan struct{}, l.working)}
+func newPredictHandler(model *live.Holder, token string, spelling table.Options, l limits, log *slog.Logger) *predictHandler {
+	return &predictHandler{model, token, spelling, l, make(chan struct{}, l.admitted), make(chan struct{}, l.working), &encode.OffsetWatch{Log: log}}
 }
 
 func (h *predictHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -132,13 +135,13 @@ func (h *predictHandler) late() *refusal {
 }
 
 func (h *predictHandler) score(ctx context.Context, p *predict.Predictor, batches []*table.Batch) ([]float64, *refusal) {
-	// Rows inside a wrapper such as {"rows": [...]} would pass for one row of missing values.
 	if len(batches) > 0 && len(p.Basis.Fields) > 0 && !slices.ContainsFunc(batches, func(b *table.Batch) bool { return len(b.Columns) > 0 }) {
 		return nil, refuse(http.StatusUnprocessableEntity, "the rows have none of the model's columns, such as %q", p.Basis.Fields[0].Name)
 	}
 	var all []float64
 	first := 0
 	for _, b := range batches {
+		h.offsets.Check(p.Basis.Layout, b)
 		scores, faults, err := answer.Rows(ctx, p, b)
 		switch {
 		case ctx.Err() != nil:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http/httptest"
 	"slices"
@@ -160,7 +161,7 @@ func TestPredictUnderLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := defaultLimits
 		l.admitted, l.working = 1, 1
-		h := newPredictHandler(m.Live, "", table.Options{}, l)
+		h := newPredictHandler(m.Live, "", table.Options{}, l, slog.New(slog.DiscardHandler))
 		post := func() reply {
 			w := httptest.NewRecorder()
 			h.ServeHTTP(w, httptest.NewRequest("POST", "/predict", strings.NewReader(`{"x": 1}`)))

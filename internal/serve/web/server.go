@@ -54,7 +54,7 @@ func Start(cfg *config.Config, m *monitor.Monitor, log *slog.Logger) (*Server, e
 }
 
 func start(cfg *config.Config, m *monitor.Monitor, log *slog.Logger, l limits) (*Server, error) {
-	handler, err := routes(cfg, m, l)
+	handler, err := routes(cfg, m, l, log)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (s *Server) Close() {
 	<-s.done
 }
 
-func routes(cfg *config.Config, m *monitor.Monitor, l limits) (http.Handler, error) {
+func routes(cfg *config.Config, m *monitor.Monitor, l limits, log *slog.Logger) (http.Handler, error) {
 	mux, registry := http.NewServeMux(), newRegistry(m)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /healthz", probe(func() string { return m.Status().Problem }))
@@ -109,7 +109,7 @@ func routes(cfg *config.Config, m *monitor.Monitor, l limits) (http.Handler, err
 		if err != nil {
 			return nil, err
 		}
-		mux.Handle("POST /predict", instrument(registry, newPredictHandler(m.Live, token, cfg.Spelling(), l)))
+		mux.Handle("POST /predict", instrument(registry, newPredictHandler(m.Live, token, cfg.Spelling(), l, log)))
 	} else {
 		mux.HandleFunc("/predict", func(w http.ResponseWriter, _ *http.Request) {
 			refuse(http.StatusNotFound, "predictions are off: set http.predict to true").write(w)

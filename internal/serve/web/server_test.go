@@ -74,7 +74,7 @@ func TestProbes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := monitor.New("job")
 		get := func(predicts bool, path string) reply {
-			h, err := routes(&config.Config{HTTP: config.HTTP{Predict: predicts}}, m, defaultLimits)
+			h, err := routes(&config.Config{HTTP: config.HTTP{Predict: predicts}}, m, defaultLimits, slog.New(slog.DiscardHandler))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -18,20 +18,22 @@ const maxBands = 8
 
 // status is what the page draws. It is no public format.
 type status struct {
-	Name             string           `json:"name"`
-	Now              time.Time        `json:"now"`
-	From             time.Time        `json:"from"` // where the charts begin
-	Running          bool             `json:"running"`
-	Problem          string           `json:"problem"`
-	Held             string           `json:"held"`
-	Rows             int64            `json:"rows"`
-	RejectedRows     map[string]int64 `json:"rejectedRows"`
-	RejectedMessages int64            `json:"rejectedMessages"`
-	LostOffsets      int64            `json:"lostOffsets"`
-	Drifts           int              `json:"drifts"`
-	Bases            int              `json:"bases"`
-	GateHolds        int64            `json:"gateHolds"`
-	Lag              map[int]int64    `json:"lag"`
+	Name             string            `json:"name"`
+	Now              time.Time         `json:"now"`
+	From             time.Time         `json:"from"` // where the charts begin
+	Running          bool              `json:"running"`
+	Problem          string            `json:"problem"`
+	Held             string            `json:"held"`
+	Rows             int64             `json:"rows"`
+	RejectedRows     map[string]int64  `json:"rejectedRows"`
+	RejectedMessages int64             `json:"rejectedMessages"`
+	LostOffsets      int64             `json:"lostOffsets"`
+	Skipped          int64             `json:"skipped"`
+	Columns          map[string]string `json:"columns"`
+	Drifts           int               `json:"drifts"`
+	Bases            int               `json:"bases"`
+	GateHolds        int64             `json:"gateHolds"`
+	Lag              map[int]int64     `json:"lag"`
 
 	Model   *schemas.Update  `json:"model"`
 	Weights []monitor.Weight `json:"weights"`
@@ -70,7 +72,7 @@ func newStatus(m *monitor.Monitor, last time.Duration) status {
 	s := status{
 		Name: now.Name, Now: time.Now(), From: now.Started, Running: !now.Observed.IsZero(), Problem: now.Problem, Held: now.Held,
 		Rows: now.Rows, RejectedRows: now.RejectedRows, RejectedMessages: now.RejectedMessages, LostOffsets: now.LostOffsets,
-		Drifts: now.Drifts, Bases: now.Bases, GateHolds: now.GateHolds, Lag: now.Lag, Events: h.Events, Versions: now.History,
+		Skipped: now.Skipped, Columns: now.Columns, Drifts: now.Drifts, Bases: now.Bases, GateHolds: now.GateHolds, Lag: now.Lag, Events: h.Events, Versions: now.History,
 	}
 	if last > 0 && s.Now.Sub(s.From) > last {
 		s.From = s.Now.Add(-last)

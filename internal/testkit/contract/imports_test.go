@@ -32,7 +32,8 @@ var layers = [][]string{
 	{"internal/feature/"},
 	{"schemas", "internal/kafka/topics", "internal/kafka/broker"},
 	{"approx", "mkl", "internal/codec", "internal/kafka"},
-	{"internal/codec/arrow", "internal/codec/json", "internal/codec/csv", "internal/config"},
+	{"internal/codec/arrow", "internal/codec/json", "internal/codec/csv", "internal/codec/avro", "internal/codec/protobuf", "internal/codec/parquet", "internal/config"},
+	{"internal/codec/connect", "internal/codec/registry"},
 	{"internal/table", "internal/num/", "internal/codec/arrowsafe", "internal/codec/envelope", "internal/codec/charset"},
 }
 

@@ -3,7 +3,6 @@ package learn
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
 	"github.com/etastream/etastream/stages/internal/learn/design"
@@ -16,7 +15,7 @@ func (l *Learner) Save(stored func(name string) bool) (*checkpoint.Writer, error
 	w, r := checkpoint.NewWriter(stored), &l.review
 	root := checkpoint.Root{
 		Version: checkpoint.Version, Seen: l.seen, From: l.from, Solo: l.solo, Sample: l.sample.save(w), Rare: l.sample.rare.save(w), Detector: checkpoint.Detector(l.detector),
-		Review: checkpoint.Review{Due: r.due, Last: r.last, Tried: r.tried, Debt: r.debt, Rise: r.rise, Early: r.early, Promotions: r.promotions},
+		Review: checkpoint.Review{Due: r.due, Last: r.last, Tried: r.tried, Debt: r.debt, Rise: r.rise, Early: r.early, Wider: r.wider, Promotions: r.promotions},
 	}
 	l.intake.Save(&root)
 	root.Scoreboard, root.Evidence = l.books.stored()
@@ -65,7 +64,7 @@ func (l *Learner) load(from Source) error {
 	}
 	r := root.Review
 	l.seen, l.from, l.solo, l.detector = root.Seen, root.From, root.Solo, detector(root.Detector)
-	l.review = review{due: r.Due, last: r.Last, tried: r.Tried, debt: r.Debt, rise: r.Rise, early: r.Early, promotions: r.Promotions}
+	l.review = review{due: r.Due, last: r.Last, tried: r.Tried, debt: r.Debt, rise: r.Rise, early: r.Early, wider: r.Wider, promotions: r.Promotions}
 	if root.Champion == nil && root.Build == nil || l.from < 0 || l.from > l.seen || l.detector.Count < 0 || l.detector.Count >= blockRows {
 		return checkpoint.ErrDamaged
 	}
@@ -81,12 +80,16 @@ func (l *Learner) load(from Source) error {
 	if root.Champion != nil {
 		err = l.loadChampion(root.Champion, from)
 	}
+	if from.Earlier != nil {
+		l.intake.WatchAs(from.Earlier.intake)
+	}
 	if err != nil || from.NoSample {
 		return err
 	}
 	if l.sample.since(l.from) == 0 {
 		return checkpoint.ErrDamaged
 	}
+	l.intake.Watch(l.sample.spread(segmentRows, l.sample.len()))
 	if root.Guard.Reach == nil && !l.spec.OneBasis { // version 1 had no guard
 		l.intake.Guard.Measure(&l.intake.Target, l.sample.spread(designRows, designRows))
 	}
@@ -105,7 +108,7 @@ func (l *Learner) loadChampion(stored *checkpoint.Race, from Source) error {
 	if err != nil {
 		return err
 	}
-	if !slices.Equal(d.Basis.Fields, l.intake.Layout.Fields) {
+	if !l.canFeed(d.Basis) {
 		return checkpoint.ErrDamaged
 	}
 	l.champion, err = race.Load(l.spec.race(), d, l.course(), stored)

@@ -38,7 +38,7 @@ func (l *Learner) Epoch() string {
 	if l.champion == nil || l.schedule().young() || l.seen < l.solo {
 		return ""
 	}
-	return fmt.Sprint(checkpoint.Version, "/", len(l.intake.Target.Classes), "/", l.champion.Lineup())
+	return fmt.Sprint(checkpoint.Version, "/", len(l.intake.Target.Classes), "/", len(l.intake.Layout.Fields), "/", l.champion.Lineup())
 }
 
 // RoundRows is the number of rows that all workers together take in a round.
@@ -62,7 +62,8 @@ func (d *Delegate) BatchRows() int { return d.batch }
 
 // Add is [Learner.Add].
 func (d *Delegate) Add(b *table.Batch, _ string) (out Outcome, err error) {
-	err = d.intake.Fill(b, &out, d.noteClass, func() (int, error) { return d.intake.Drain(d.BatchRows, d.step), nil })
+	d.wild = d.wild || d.intake.MayAdopt(b)
+	err = d.intake.Fill(b, &out, intake.Hooks{Admit: d.noteClass, Drain: func() (int, error) { return d.intake.Drain(d.BatchRows, d.step), nil }})
 	return out, err
 }
 

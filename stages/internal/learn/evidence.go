@@ -40,7 +40,7 @@ type Verdict struct {
 func (s *Snapshot) Compare(live *predict.Predictor) (v Verdict) {
 	l, target := s.learner, &s.learner.intake.Target
 	v.Rows = int(min(int64(len(l.books.evidence.losses)), l.intake.Rows-live.Update.Rows))
-	if v.Rows < minEvidence || !slices.Equal(live.Basis.Fields, l.intake.Layout.Fields) || !slices.Equal(live.Update.Classes, target.Classes) {
+	if v.Rows < minEvidence || !l.canFeed(live.Basis) || !slices.Equal(live.Update.Classes, target.Classes) {
 		return Verdict{}
 	}
 	rows := l.books.evidence.rows.Last(v.Rows)

@@ -9,8 +9,10 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/feature/basis"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
@@ -20,9 +22,10 @@ import (
 
 // Spec is the sections of a config that shape a learner.
 type Spec struct {
-	Data    config.Data
-	Kernels config.Kernels
-	MKL     config.MKL
+	Data     config.Data
+	Kernels  config.Kernels
+	MKL      config.MKL
+	Envelope string // that the rows came in
 	// OneBasis keeps the first basis for ever, and takes every label as it is.
 	OneBasis bool
 }
@@ -72,7 +75,7 @@ var ErrNoRows = intake.ErrNoRows
 
 // New returns a learner that has seen nothing.
 func New(spec Spec, log *slog.Logger) *Learner {
-	in := intake.New(intake.Spec{Data: spec.Data, Kernels: spec.Kernels, Loss: spec.MKL.Loss, Huber: spec.MKL.Huber}, log)
+	in := intake.New(intake.Spec{Data: spec.Data, Kernels: spec.Kernels, Loss: spec.MKL.Loss, Huber: spec.MKL.Huber, Envelope: spec.Envelope}, log)
 	return &Learner{spec: &spec, log: log, warnings: log, intake: in}
 }
 
@@ -81,12 +84,14 @@ type Counts struct {
 	Rows     int64
 	Rejected map[encode.Reason]int64
 	Drifts   int
-	Bases    int // that have taken over from an earlier one
+	Bases    int               // that have taken over from an earlier one
+	Columns  map[string]string // that have come, gone or changed their type
+	Idle     string            // why nothing is being learned, if so
 }
 
 // Counts returns the totals so far.
 func (l *Learner) Counts() Counts {
-	return Counts{l.intake.Rows, maps.Clone(l.intake.Rejected), l.detector.Alarms, l.review.promotions}
+	return Counts{l.intake.Rows, maps.Clone(l.intake.Rejected), l.detector.Alarms, l.review.promotions, l.intake.Changes(), l.intake.Idle()}
 }
 
 // Describe returns the fields and classes that the rows so far suggest.
@@ -108,9 +113,13 @@ func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
 			}
 		}
 	}
-	// A new class changes how rows are learned, so those before it cannot wait.
-	patient := l.build != nil && !l.intake.MayAddClass(b)
-	err = l.intake.Fill(b, &out, l.addClass, func() (int, error) { return l.drain(patient) })
+	// A new class or column changes how rows are learned, so those before it cannot wait.
+	patient := l.build != nil && !l.intake.MayAddClass(b) && !l.intake.MayAdopt(b)
+	hooks := intake.Hooks{Admit: l.addClass, Drain: func() (int, error) { return l.drain(patient) }}
+	if !l.spec.OneBasis {
+		hooks.Widen = l.widen
+	}
+	err = l.intake.Fill(b, &out, hooks)
 	return out, err
 }
 
@@ -232,7 +241,7 @@ func (l *Learner) learn(rows encode.Rows, report func(*schemas.Update, []float64
 
 // watchful reports whether the data may just have changed, so that every row is wanted.
 func (l *Learner) watchful() bool {
-	return l.detector.alert() || l.review.rise > 0 || l.build != nil && l.build.rise > 0
+	return l.detector.alert() || l.seen < l.review.wider || l.review.rise > 0 || l.build != nil && l.build.rise > 0
 }
 
 // drift answers a rise of the loss that began so many rows ago. Nothing is forgotten:
@@ -255,10 +264,29 @@ func (l *Learner) addClass(class string) bool {
 		l.champion.AddOutput()
 		l.books.addOutput()
 	}
-	if l.build != nil { // it is for fewer classes, and is ordered again
+	l.cancelBuild()
+	return true
+}
+
+// cancelBuild drops an order that is for fewer classes or columns. It will be given again.
+func (l *Learner) cancelBuild() {
+	if l.build != nil {
 		l.build, l.review.tried = nil, int64(l.champion.Design.Rows)
 	}
-	return true
+}
+
+// widen makes room for an adopted column in all the rows that are kept.
+func (l *Learner) widen(fit func(encode.Rows) encode.Rows) {
+	l.sample.sample, l.sample.rare, l.books.evidence.rows = l.sample.mapped(fit), l.sample.rare.mapped(fit), fit(l.books.evidence.rows)
+	l.review.wider = l.seen + int64(l.intake.Pending.Len()) + minChange
+	l.review.due, l.solo = min(l.review.due, l.review.wider), max(l.solo, l.review.wider)
+	l.cancelBuild()
+}
+
+// canFeed reports whether a basis reads the learner's rows, which may have more columns.
+func (l *Learner) canFeed(b *basis.Basis) bool {
+	fields := l.intake.Layout.Fields
+	return len(b.Fields) <= len(fields) && slices.Equal(b.Fields, fields[:len(b.Fields)])
 }
 
 func (l *Learner) schedule() schedule {

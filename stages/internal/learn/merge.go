@@ -17,7 +17,7 @@ type work struct {
 
 // Merge takes in a round of delegates' work from the current epoch, and then any
 // decision that is due. It reports false, and takes in none, where a delegate has
-// met a new class or wild labels: the round must then be done again.
+// met a new class or column, or wild labels: the round must then be done again.
 func (l *Learner) Merge(round [][]byte) (bool, error) {
 	works := make([]work, len(round))
 	var classes []string

@@ -21,6 +21,7 @@ type review struct {
 	debt       int64 // what orders have cost, less what the rows since have paid off
 	rise       int64 // the place where a drift began that has not been answered; or 0
 	early      bool  // the last order came upon a far move, and knew few of the new values
+	wider      int64 // the place from which a basis should have the columns that were adopted
 	promotions int
 }
 
@@ -44,6 +45,9 @@ func (l *Learner) reviewBasis() {
 	}
 	age, rise := l.seen-l.from, r.rise
 	r.due, r.rise = l.seen+min(max(age/16, minBatch), 16384), 0
+	if l.seen < r.wider {
+		r.due = min(r.due, r.wider)
+	}
 	debt := max(r.debt-(l.seen-r.last)/rowsPerCost, 0)
 	reason, early := l.staleness(rise)
 	if debt > maxDebt || reason == "" {
@@ -69,6 +73,8 @@ func (l *Learner) staleness(rise int64) (reason string, far bool) {
 	switch {
 	case rise > 0:
 		return "drift", false
+	case len(d.Basis.Fields) < len(l.intake.Layout.Fields) && l.seen >= r.wider && (r.last < r.wider || grown(1.5)):
+		return "a new column", true
 	case !grown(1.5):
 		return "", false
 	case grown(growth) && (chosen && r.tried < int64(l.sample.capacity)/2 || d.Rows < shortWarmup || r.early):
@@ -76,7 +82,7 @@ func (l *Learner) staleness(rise int64) (reason string, far bool) {
 	case grown(4) && chosen && l.sample.rare.outgrew(r.last):
 		return "more rows of the rare class", false
 	}
-	if column, far := d.Profile.Moved(l.intake.Layout, l.sample.spread(segmentRows, 2*segmentRows)); far || column != "" && grown(4) {
+	if column, far := d.Profile.Moved(d.Basis.Layout, l.sample.spread(segmentRows, 2*segmentRows)); far || column != "" && grown(4) {
 		return "the values of " + column + " have moved", far
 	}
 	return "", false

@@ -149,6 +149,13 @@ func (s sample) clone() sample {
 	return s
 }
 
+// mapped returns a sample of the same rows in another shape.
+func (s sample) mapped(fit func(encode.Rows) encode.Rows) sample {
+	s.segments = checkpoint.Each(s.segments, func(g *segment) *segment { return &segment{rows: fit(g.rows), places: g.places} })
+	s.tail.rows = fit(s.tail.rows)
+	return s
+}
+
 func (g *segment) stored() checkpoint.Segment {
 	return checkpoint.Segment{Rows: checkpoint.Rows(g.rows), Places: g.places}
 }

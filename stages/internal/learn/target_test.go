@@ -50,7 +50,10 @@ func TestColumnsAreToldApart(t *testing.T) {
 		{Name: "when", Kind: schemas.Time}, {Name: "flag", Kind: schemas.Number}, {Name: "note", Kind: schemas.Text},
 		{Name: "v", Kind: schemas.Vector, Length: 2}, {Name: "empty", Kind: schemas.Number, Lenient: true},
 	}
-	if got := must(newLearner("data: {ignore: id}").fed(b).Describe()).Fields; !slices.Equal(got, want) {
+	same := func(a, b schemas.Field) bool {
+		return a.Name == b.Name && a.Kind == b.Kind && a.Length == b.Length && a.Lenient == b.Lenient
+	}
+	if got := must(newLearner("data: {ignore: id}").fed(b).Describe()).Fields; !slices.EqualFunc(got, want, same) {
 		t.Errorf("fields are %v, want %v", got, want)
 	}
 }
@@ -93,10 +96,10 @@ func TestAmbiguousDatesAreNeverCategories(t *testing.T) {
 	for day := 1; day <= 28; day++ {
 		text = fmt.Appendf(text, "{\"on\": \"%02d/03/2024\", \"y\": %d}\n", day, day)
 	}
-	for order, wantRows := range map[string]int64{"": 17, "dmy": 28} {
+	for _, order := range []string{"", "dmy"} { // without one, the days above 12 show it
 		l := newLearner("kernels: [{type: linear}]")
 		reader := must(codec.NewReader(bytes.NewReader(text), "dates", table.Options{DateOrder: order}))
-		if p := l.fed(must(reader.Next())).model(); p.Basis.Fields[0].Kind != schemas.Time || p.Update.Rows != wantRows {
+		if p := l.fed(must(reader.Next())).model(); p.Basis.Fields[0].Kind != schemas.Time || p.Update.Rows != 28 {
 			t.Errorf("order %q: read as %s, with %d rows", order, p.Basis.Fields[0].Kind, p.Update.Rows)
 		}
 	}

@@ -6,16 +6,19 @@ import (
 	"github.com/etastream/etastream/internal/table"
 )
 
-// Message is a decoded input record, or a step over offsets that hold none.
+// Message is a decoded input record, a run of records that hold one row each, or a
+// step over offsets that hold none.
 type Message struct {
 	Partition int
 	Record    kafka.Record
-	Next      int64 // the offset after it
+	Run       []kafka.Record // of which Record is the first, if it is a run
+	Next      int64          // the offset after it
 	Batches   []*table.Batch
 	Rows      int
 	Skip      int // rows that were counted before a restart
 
 	Refusal error // why it goes to the rejects topic
+	Skipped int   // changes that hold no row
 	Lost    int64 // offsets that retention took
 
 	// How far the trainer has come:

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
@@ -122,11 +123,11 @@ func (f *fitter) feed(ctx context.Context, file files.File, limit int) error {
 			b = b.Slice(0, limit)
 		}
 		if err := learner.Check(b); err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+			return fmt.Errorf("%s: %w", file.NameOf(b), err)
 		}
 		order.observe(b.Column(cfg.Data.Labels[0]), b.Rows)
-		outcome, err := learner.Add(b, file.Name)
-		faults.Batch(file.Name, b, outcome.Faults)
+		outcome, err := learner.Add(b, file.NameOf(b))
+		faults.Batch(file.NameOf(b), b, outcome.Faults)
 		if err = cmp.Or(err, f.refuseEarly()); err == nil && f.scores != nil {
 			err = f.scores.Taken(b.Rows, outcome.Warmup, outcome.Faults)
 		}
@@ -142,7 +143,7 @@ func (f *fitter) feed(ctx context.Context, file files.File, limit int) error {
 }
 
 // Describe returns the feature columns and the classes, if any, that a job would
-// choose from the file's rows.
+// choose from the file's rows. Numbers that look like times are given as such.
 func Describe(ctx context.Context, cfg *config.Config, file files.File, log *slog.Logger) ([]schemas.Field, []string, error) {
 	const enough = 50_000
 	wide := *cfg
@@ -154,6 +155,11 @@ func Describe(ctx context.Context, cfg *config.Config, file files.File, log *slo
 	d, err := f.learner.Describe()
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", file.Name, err)
+	}
+	for i := range d.Fields {
+		if field := &d.Fields[i]; slices.Contains(d.Epochs, field.Name) && !slices.Contains(cfg.Data.Numeric, field.Name) {
+			field.Kind, field.Epoch = schemas.Time, true
+		}
 	}
 	return d.Fields, d.Classes, nil
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages/internal/message"
 	"github.com/etastream/etastream/stages/internal/store"
@@ -21,7 +23,7 @@ type Input struct {
 	cfg     *config.Config
 	log     *slog.Logger
 	client  *kafka.Client
-	decoder codec.Decoder
+	topic   *codec.Topic
 	options table.Options
 	ends    map[int]int64 // where to stop reading; nil to go on for ever
 
@@ -32,7 +34,11 @@ type Input struct {
 // Await returns the input once it exists. The job never creates it, which would
 // hide a mistyped name. With untilEnd it must exist, and ends where it does now.
 func Await(ctx context.Context, cfg *config.Config, client *kafka.Client, untilEnd bool, log *slog.Logger) (in *Input, err error) {
-	in = &Input{cfg: cfg, log: log, client: client, decoder: codec.Named(cfg.Kafka.Format), options: cfg.TrainingOptions()}
+	in = &Input{cfg: cfg, log: log, client: client, options: cfg.TrainingOptions()}
+	in.options.Enveloped = true
+	if in.topic, err = codec.NewTopic(cfg.Kafka.Format, cfg.Kafka.Schemas, log); err != nil {
+		return nil, err
+	}
 	for wait := 0; ; wait++ {
 		if in.Partitions, err = client.Partitions(ctx, cfg.Kafka.Input); !errors.Is(err, kafka.ErrNoTopic) {
 			break
@@ -55,6 +61,9 @@ func Await(ctx context.Context, cfg *config.Config, client *kafka.Client, untilE
 	}
 	return in, err
 }
+
+// Trouble says why messages cannot be decoded for now, or "".
+func (in *Input) Trouble() string { return in.topic.Trouble() }
 
 // Limit returns the offset at which reading a partition stops.
 func (in *Input) Limit(partition int) int64 {
@@ -80,6 +89,7 @@ func (in *Input) fetch(ctx context.Context, f *feed, from store.Position) error 
 		Client: in.client, Topic: in.cfg.Kafka.Input, Partition: f.partition, Offset: from.Offset,
 		MaxBytes: int(f.budget / 4), SkipLost: in.cfg.Kafka.OnLostOffset == config.Earliest,
 	}
+	single := from.Row == 0 // the last record had one row, so the next is likely to
 	// A position beyond the end is fetched even at the limit, to be found out.
 	for offset := from.Offset; offset < f.limit || offset > f.end.Load(); reader.Offset = offset {
 		got, err := reader.Next(ctx)
@@ -97,14 +107,13 @@ func (in *Input) fetch(ctx context.Context, f *feed, from store.Position) error 
 		}
 		f.end.Store(got.End)
 		f.fetched.Store(time.Now().UnixNano())
-		for _, record := range got.Records {
-			if record.Offset >= f.limit {
-				break
-			}
-			m := in.decode(ctx, record)
-			if record.Offset == from.Offset {
+		records := slices.DeleteFunc(got.Records, func(r kafka.Record) bool { return r.Offset >= f.limit })
+		for len(records) > 0 {
+			m := in.decode(ctx, records, single)
+			if records[0].Offset == from.Offset {
 				m.Skip = from.Row
 			}
+			records, single = records[max(len(m.Run), 1):], m.Run != nil || m.Rows <= 1
 			if err := f.send(ctx, parcel{Message: m}); err != nil {
 				return err
 			}
@@ -121,9 +130,17 @@ func (in *Input) fetch(ctx context.Context, f *feed, from store.Position) error 
 	return nil
 }
 
-func (in *Input) decode(ctx context.Context, record kafka.Record) *message.Message {
-	m := &message.Message{Record: record, Next: record.Offset + 1}
-	m.Batches, m.Refusal = codec.Await(ctx, in.decoder, record.Value, in.options)
+// decode reads the first of the records, or as many as make a run.
+func (in *Input) decode(ctx context.Context, records []kafka.Record, tryRun bool) *message.Message {
+	m := &message.Message{Record: records[0], Next: records[0].Offset + 1}
+	at := func(i int) codec.Record { return topics.ForCodec(records[i]) }
+	if tryRun && len(records) > 1 {
+		if b := in.topic.Run(ctx, len(records), at, in.options); b != nil {
+			m.Run, m.Next, m.Batches, m.Rows = records[:b.Rows], records[b.Rows-1].Offset+1, []*table.Batch{b}, b.Rows
+			return m
+		}
+	}
+	m.Batches, m.Skipped, m.Refusal = in.topic.Read(ctx, at(0), in.options)
 	for _, b := range m.Batches {
 		m.Rows += b.Rows
 	}

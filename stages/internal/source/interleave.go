@@ -57,7 +57,7 @@ func (f *feed) expected() bool {
 func (s *Source) Took(rows int) {
 	f := s.turn
 	if rows > 0 {
-		f.pass += float64(rows) / float64(f.current.Rows) / float64(max(f.backlog(), 1))
+		f.pass += float64(rows*max(len(f.current.Run), 1)) / float64(f.current.Rows) / float64(max(f.backlog(), 1))
 	}
 	if f.current.Done() {
 		f.offset, f.current = f.current.Next, parcel{}

@@ -122,6 +122,9 @@ func (s *Source) Lag() (lag map[int]int64, fetched time.Time) {
 // send sends nothing once ctx has ended, which may have cut the message's decoding short.
 func (f *feed) send(ctx context.Context, p parcel) error {
 	p.Partition, p.size = f.partition, int64(len(p.Record.Value))
+	for _, r := range p.Run {
+		p.size += int64(len(r.Value))
+	}
 	for _, b := range p.Batches {
 		p.size += b.Bytes()
 	}

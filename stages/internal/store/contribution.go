@@ -45,6 +45,7 @@ func (c *Contribution) Apply(p *Progress) {
 	maps.Copy(p.Ends, c.To.Ends)
 	p.RejectedMessages += c.To.RejectedMessages
 	p.LostOffsets += c.To.LostOffsets
+	p.Skipped += c.To.Skipped
 }
 
 // decodeContribution returns an empty contribution for data that is damaged, or

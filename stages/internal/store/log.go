@@ -181,9 +181,11 @@ type document struct {
 	data []byte
 }
 
-func recordsOf(docs ...document) (records []kafka.Record) {
+func recordsOf(docs ...document) []kafka.Record { return recordsAs(1, docs...) }
+
+func recordsAs(format int, docs ...document) (records []kafka.Record) {
 	for _, doc := range docs {
-		for _, m := range doc.Split(doc.data) {
+		for _, m := range doc.SplitAs(format, doc.data) {
 			record := kafka.Record{Key: []byte(m.Key), Value: m.Value}
 			for _, key := range slices.Sorted(maps.Keys(m.Headers)) {
 				record.Headers = append(record.Headers, kafka.Header{Key: key, Value: []byte(m.Headers[key])})

@@ -26,6 +26,17 @@ type Progress struct {
 	Ends             map[int]int64 `json:"ends"`
 	RejectedMessages int64         `json:"rejected_messages"`
 	LostOffsets      int64         `json:"lost_offsets"`
+	// Skipped counts the changes that held no row, such as Debezium's deletes.
+	Skipped  int64    `json:"skipped,omitempty"`
+	Backfill Backfill `json:"backfill,omitzero"`
+}
+
+// Backfill is how far a job has come through the files that it starts with.
+type Backfill struct {
+	Files string `json:"files"` // a digest of their names and sizes
+	File  int    `json:"file"`  // the first row not counted: in which, and after how many
+	Row   int    `json:"row"`
+	Done  bool   `json:"done,omitempty"`
 }
 
 // Clone returns a copy whose maps can be written.

@@ -148,5 +148,5 @@ func (s *Session) CompleteLive(ctx context.Context) (bool, error) {
 	if file.Update, err = u.Encode(); err != nil {
 		return false, err
 	}
-	return true, s.Models.Publish(ctx, head, file)
+	return true, s.Models.Publish(ctx, head, file, u.Format)
 }

@@ -44,6 +44,10 @@ func settings(cfg *config.Config) []setting {
 		{"data.ignore", set(d.Ignore), true},
 		{"data.categorical", set(d.Categorical), true},
 		{"data.text", set(d.Text), true},
+		{"data.numeric", set(d.Numeric), true},
+		{"data.times", set(d.Times), true},
+		{"data.required", set(d.Needed), true},
+		{"data.zone", text(d.Zone), true},
 		{"data.weight", text(d.Weight), true},
 		{"kernels", kernels, true},
 		{"mkl.loss", m.Loss, true},
@@ -77,9 +81,13 @@ type Changes struct {
 // Compare returns how the config differs from the manifest's.
 func (m *Manifest) Compare(cfg *config.Config) (c Changes) {
 	c.topic = cfg.Kafka.State
-	for _, s := range settings(cfg) {
+	unset := settings(&config.Config{})
+	for i, s := range settings(cfg) {
 		old, stored := m.Settings[s.key]
-		if !stored || old == s.value {
+		if !stored { // the key is newer than the state
+			old = unset[i].value
+		}
+		if len(m.Settings) == 0 || old == s.value {
 			continue
 		}
 		change := fmt.Sprintf("was %.300s and is now %.300s", old, s.value)

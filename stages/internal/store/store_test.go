@@ -295,7 +295,7 @@ func TestPublishKeepsTheHistoryAndItsBases(t *testing.T) {
 	}
 	m := &Manifest{Lineage: "l"}
 	publish := func(m *Manifest) {
-		f.must(models.Publish(t.Context(), m, schemas.File{Basis: []byte("basis"), Update: fmt.Append(nil, m.Sequence)}))
+		f.must(models.Publish(t.Context(), m, schemas.File{Basis: []byte("basis"), Update: fmt.Append(nil, m.Sequence)}, 1))
 	}
 	var manifests []*Manifest
 	for _, basis := range []string{"x", "x", "x", "y", "y", "y"} {

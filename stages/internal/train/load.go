@@ -11,7 +11,7 @@ import (
 
 // Spec returns the part of a config that a learner takes.
 func Spec(cfg *config.Config) learn.Spec {
-	return learn.Spec{Data: cfg.Data, Kernels: cfg.Kernels, MKL: cfg.MKL}
+	return learn.Spec{Data: cfg.Data, Kernels: cfg.Kernels, MKL: cfg.MKL, Envelope: cfg.Kafka.Envelope}
 }
 
 // Load returns the head's learner, together with that head. It fills in where the

@@ -47,15 +47,41 @@ func (r *Rejects) rows(m *message.Message, place string, b *table.Batch, faults 
 	}
 }
 
+// run books the part of a run that was taken last, and returns how many of its
+// messages are rejected.
+func (r *Rejects) run(m *message.Message, place string, b *table.Batch, faults encode.Faults) (rejected int64) {
+	r.faults.Batch(place, b, faults)
+	for i, record := range m.Run[m.Taken-b.Rows : m.Taken] {
+		if fault := faults[i]; fault == nil || fault.Reason == encode.NoLabel {
+			r.meter.add(0)
+		} else {
+			r.refuse(m.Partition, record, fmt.Errorf("every row was rejected: %w", fault))
+			rejected++
+		}
+	}
+	return rejected
+}
+
+// stride is the number of a run's messages to take at once.
+func (r *Rejects) stride() int {
+	if r.meter.count < len(r.meter.shares) || r.meter.sum > 0.5 {
+		return 32
+	}
+	return 256
+}
+
+func (r *Rejects) refuse(partition int, record kafka.Record, cause error) {
+	r.unsent, r.lastCause = append(r.unsent, topics.Reject{Topic: r.cfg.Kafka.Input, Partition: partition, Record: record, Cause: cause}), cause
+	r.meter.add(1)
+	r.log.Warn("message rejected", "partition", partition, "offset", record.Offset, "cause", cause)
+}
+
 // message books a message that is done.
 func (r *Rejects) message(m *message.Message) {
 	switch {
 	case m.Refusal != nil:
-		r.unsent = append(r.unsent, topics.Reject{Topic: r.cfg.Kafka.Input, Partition: m.Partition, Record: m.Record, Cause: m.Refusal})
-		r.lastCause = m.Refusal
-		r.meter.add(1)
-		r.log.Warn("message rejected", "partition", m.Partition, "offset", m.Record.Offset, "cause", m.Refusal)
-	case m.Rows > 0:
+		r.refuse(m.Partition, m.Record, m.Refusal)
+	case m.Rows > 0 && m.Run == nil:
 		r.meter.add(float32(m.Bad) / float32(m.Rows))
 	}
 }

@@ -37,14 +37,20 @@ func (t *Trainer) Take(m *message.Message, partitions int) (rows int, err error)
 		if partitions > 1 {
 			limit = max(t.Learner.BatchRows()/partitions, 16)
 		}
+		if m.Run != nil { // and few enough to stop in time, if they are all bad
+			limit = min(limit, t.Rejects.stride())
+		}
 		b := m.Cut(limit)
 		if rows, err = b.Rows, t.learn(m, b); err != nil {
 			return rows, err
 		}
 	}
-	if m.Done() {
+	switch {
+	case m.Done():
 		t.finish(m)
-	} else {
+	case m.Run != nil:
+		t.Progress.Positions[m.Partition] = store.Position{Offset: m.Run[m.Taken].Offset}
+	default:
 		t.Progress.Positions[m.Partition] = store.Position{Offset: m.Record.Offset, Row: m.Taken}
 	}
 	return rows, nil
@@ -62,6 +68,12 @@ func (t *Trainer) begin(m *message.Message) {
 }
 
 func (t *Trainer) learn(m *message.Message, b *table.Batch) error {
+	if m.Run != nil { // whose rows know their offsets
+		place := fmt.Sprint("partition ", m.Partition)
+		outcome, err := t.Learner.Add(b, place)
+		t.Progress.RejectedMessages += t.Rejects.run(m, place, b, outcome.Faults)
+		return err
+	}
 	place := fmt.Sprintf("partition %d offset %d", m.Partition, m.Record.Offset)
 	outcome, err := t.Learner.Add(b, place)
 	t.Rejects.rows(m, place, b, outcome.Faults)
@@ -76,5 +88,6 @@ func (t *Trainer) finish(m *message.Message) {
 		b.Release()
 	}
 	t.Progress.LostOffsets += m.Lost
+	t.Progress.Skipped += int64(m.Skipped)
 	t.Progress.Positions[m.Partition] = store.Position{Offset: m.Next}
 }

@@ -38,7 +38,11 @@ func (w *worker) lead(ctx context.Context) error {
 	l := &leader{w: w, publisher: w.flow.Publisher, learner: learner, progress: base.Progress.Clone(), head: base}
 	l.publisher.Begin(base)
 	w.log.Info("leading", "lineage", base.Lineage, "rows", learner.Counts().Rows)
+	over := false
 	if err = l.poll(ctx); err == nil {
+		over, err = l.backfill(ctx)
+	}
+	if err == nil && !over {
 		if l.sharing = l.canShare(); l.sharing {
 			err = l.together(ctx)
 		} else {

@@ -4,6 +4,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -120,6 +121,7 @@ func (w *worker) observe(learner *learn.Learner, p store.Progress, head *store.M
 	sample := monitor.Sample{
 		Rows: counts.Rows, Drifts: counts.Drifts, Bases: counts.Bases, RejectedRows: map[string]int64{},
 		RejectedMessages: p.RejectedMessages, LostOffsets: p.LostOffsets, Lag: map[int]int64{}, Fetched: w.observed,
+		Skipped: p.Skipped, Columns: counts.Columns, Trouble: cmp.Or(w.flow.Input.Trouble(), counts.Idle),
 		Held: head.Held, GateHolds: head.GateHolds, History: head.Job().History,
 	}
 	for reason, count := range counts.Rejected {

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ._cells import Field
 from ._formats import basis_id, decoding, read_table, require
 from ._kernels import Dense, Floats, Hashed
+from ._times import zone_of
 
 _COLUMNS = (
     "kernel type bandwidth nu degree dim rank scale columns projection landmarks frequencies whitening diagonal mean"
@@ -41,10 +42,14 @@ class Basis:
 
 def _field(spec: dict[str, Any]) -> Field:
     name, kind = str(spec["name"]), spec["kind"]
-    require(kind in ("number", "vector", "time", "category", "text"), f"column {name!r} is of an unknown kind")
+    require(kind in ("number", "vector", "time", "category", "text", "tags"), f"column {name!r} is of an unknown kind")
     length = int(spec["length"]) if kind == "vector" else 0
     require(kind != "vector" or length > 0, f"column {name!r} has no length")
-    return Field(name, kind, length, bool(spec.get("lenient")))
+    flags = {key: bool(spec.get(key)) for key in ("lenient", "optional", "required", "literal", "epoch")}
+    words = {key: str(spec.get(key, "")) for key in ("booleans", "date_order", "offsets", "zone")}
+    options: dict[str, Any] = flags | words
+    zone_of(words["zone"] or "+00:00")
+    return Field(name, kind, length, **options)
 
 
 class _Input:
@@ -56,7 +61,7 @@ class _Input:
         )
         self._x, self._y = (np.array([float(knot) for knot in spec.get(key, [])]) for key in "xy")
         field = fields[self.field]
-        reads_field = self.field >= 0 and field.kind != "text" and 0 <= self.element < max(field.length, 1)
+        reads_field = self.field >= 0 and not field.tokenized and 0 <= self.element < max(field.length, 1)
         require(reads_field, "an input reads no field")
         require(self._is_well_formed(), f"an input has an unknown or malformed encoding {self._encoding!r}")
 

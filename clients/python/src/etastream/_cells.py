@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import warnings
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _text, _times
+from ._times import Instant
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -19,28 +21,44 @@ class Field:
     kind: str
     length: int = 0
     lenient: bool = False
+    optional: bool = False
+    required: bool = False
+    literal: bool = False
+    epoch: bool = False
+    booleans: str = ""
+    date_order: str = ""
+    offsets: str = ""
+    zone: str = ""
+
+    @property
+    def tokenized(self) -> bool:
+        return self.kind in ("text", "tags")
 
 
 class CellError(Exception):
     """Says why a value cannot be used."""
 
 
-class Instant(float):
-    """Wall-clock seconds, told apart from a plain number."""
+_RESPELT = {("words", "1"): "true", ("words", "0"): "false", ("digits", "true"): "1", ("digits", "false"): "0"}
 
 
 def read_cell(field: Field, value: object) -> Any:
     """Return a float for a number, time or category, a list for a vector or text, or None if it is missing."""
     value = _plain(value)
-    if value is None or (isinstance(value, str) and _text.is_missing(value)):
+    if isinstance(value, str) and _text.is_missing(value):
+        if field.literal and (level := value.strip(_text.SPACES)):
+            return float(_text.hash52(level))
+        value = None
+    if value is None:
+        if field.required:
+            raise CellError("the value is missing, and data.required lists the column")
         return None
     if field.kind == "number":
         return _number(value, field.lenient)
     if field.kind == "time":
-        seconds = _times.parse_time(value) if isinstance(value, str) else value
-        if seconds is None or not isinstance(value, str | Instant):
-            raise _wrong_type(value, "a date or time")
-        return seconds
+        return _time(field, value)
+    if field.kind == "tags":
+        return _tags(value)
     if field.kind == "vector":
         return _vector(value, field.length)
     if not isinstance(value, str | int | float):
@@ -49,7 +67,38 @@ def read_cell(field: Field, value: object) -> Any:
         return _text.tokenize("+Inf" if value == math.inf else _text.canonical(value))
     if not isinstance(value, str):
         _in_range(value)
-    return float(_text.hash52(_text.canonical(value)))
+    level = _text.canonical(value)
+    return float(_text.hash52(_RESPELT.get((field.booleans, level), level)))
+
+
+def _time(field: Field, value: object) -> float:
+    time = _times.parse_time(value, field.date_order) if isinstance(value, str) else value
+    if field.epoch and not isinstance(time, Instant):
+        count = _text.parse_number(value) if isinstance(value, str) and value.strip()[-1:] not in "eE" else value
+        time = _times.from_epoch(count) if isinstance(count, int | float) and not isinstance(count, bool) else None
+    if not isinstance(time, Instant) or abs(time) > 1e15:
+        raise _wrong_type(value, "a date or time")
+    check_offset(field, time.offset)
+    return time.moved(field.zone)
+
+
+def check_offset(field: Field, offset: float | None) -> None:
+    """Warn of an offset that is more than an hour from all those of the training rows."""
+    known = field.offsets.split()
+    if offset is not None and known and all(abs(_times.offset_of(usual) - offset) > 3600 for usual in known):
+        warnings.warn(
+            f"the offsets differ: column {field.name!r} was learned at {field.offsets}. Each time is read as its own"
+            " wall clock; train with data.zone to move them all to one",
+            stacklevel=1,
+        )
+
+
+def _tags(value: object) -> list[int]:
+    tags = [_plain(tag) for tag in value] if isinstance(value, list) else [value]
+    strings = [tag for tag in tags if isinstance(tag, str)]
+    if len(strings) + tags.count(None) < len(tags):
+        raise _wrong_type(value, "a list of strings")
+    return _text.hash_tokens([tag.strip(_text.SPACES) for tag in strings])
 
 
 def _plain(value: Any) -> object:
@@ -63,7 +112,7 @@ def _plain(value: Any) -> object:
     if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, dt.date):
-        return Instant(_times.wall_clock(value))
+        return _times.wall_clock(value)
     if isinstance(value, dt.time):
         return _times.time_of_day(value)
     if isinstance(value, dt.timedelta):
@@ -73,7 +122,7 @@ def _plain(value: Any) -> object:
             return value.decode()
         except UnicodeDecodeError:
             return value
-    return list(value) if isinstance(value, tuple) else value
+    return list(value) if isinstance(value, tuple | set | frozenset) else value
 
 
 def _number(value: object, lenient: bool) -> float | None:

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ._cells import FLOAT32_MAX, CellError, Field, Instant, read_cell
+from ._cells import FLOAT32_MAX, CellError, Field, check_offset, read_cell
+from ._times import Instant
 
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class Column(NamedTuple):
-    # Floats, with NaN for missing ones: rows by elements. For a text, each row's token list or None.
+    # Floats, with NaN for missing ones: rows by elements. For a text or tags, each row's token list or None.
     values: NDArray[Any]
     faults: dict[int, str]
 
@@ -27,15 +28,23 @@ def read_column(field: Field, column: Any) -> Column:
     array = plain_array(column)
     kind = array.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        if getattr(kind, "tz", None) and field.zone:
+            array = array.cast(pa.timestamp(kind.unit, field.zone))
         seconds = _wall_clock(array)
-        if field.kind == "time":
+        if getattr(kind, "tz", None) and array.null_count < len(array):
+            check_offset(field, float(np.nanmean(seconds - _wall_clock(array.cast(pa.timestamp(kind.unit))))))
+        if field.kind == "time" and not (field.required and array.null_count):
             return Column(seconds[:, None], {})
         return _by_cell(field, [Instant(second) for second in seconds])
     if pa.types.is_duration(kind) or pa.types.is_time(kind):
         ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
         return read_column(field, pa.array(_floats(ticks) / _TICKS[kind.unit]))
     numbers = _numbers(field, array)
-    if numbers is not None and not (np.abs(numbers) > FLOAT32_MAX).any():
+    if (
+        numbers is not None
+        and not (np.abs(numbers) > FLOAT32_MAX).any()
+        and not (field.required and np.isnan(numbers).any())
+    ):
         return Column(numbers, {})
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
         return _by_level(field, array)
@@ -102,7 +111,7 @@ def _by_level(field: Field, array: Any) -> Column:
 
 def _by_cell(field: Field, cells: Sequence[object]) -> Column:
     values: NDArray[Any] = np.full((len(cells), max(field.length, 1)), math.nan)
-    if field.kind == "text":
+    if field.tokenized:
         values = np.full(len(cells), None)
     faults = {}
     for row, cell in enumerate(cells):

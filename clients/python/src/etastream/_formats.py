@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-FORMAT = 1
+FORMAT = 2
 
 
 class ModelError(ValueError):

@@ -83,7 +83,7 @@ class Dense:
 
 
 class Hashed:
-    """A linear kernel on the buckets of a category or a text."""
+    """A linear kernel on the buckets of a category, a text or tags."""
 
     def __init__(self, row: dict[str, Any], fields: Sequence[Field]) -> None:
         self.rank: int = row["rank"]
@@ -93,7 +93,7 @@ class Hashed:
         require(
             len(row["columns"]) == 1
             and self.field >= 0
-            and fields[self.field].kind in ("category", "text")
+            and fields[self.field].kind in ("category", "text", "tags")
             and self.rank == len(self._diagonal) == len(self.mean),
             f"kernel {row['kernel']!r} is not a well-formed hashed kernel",
         )

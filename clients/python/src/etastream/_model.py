@@ -24,7 +24,7 @@ class Feature(NamedTuple):
     """A column that a model reads."""
 
     name: str
-    kind: str  # "number", "vector", "time", "category" or "text"
+    kind: str  # "number", "vector", "time", "category", "text" or "tags"
     length: int  # of a vector; otherwise 0
 
 
@@ -108,6 +108,7 @@ class Model:
 
         A pandas or polars DataFrame gives the same kind of frame. An Arrow table, a dict of columns or a list of
         dicts gives an Arrow table. Only in a list of dicts may a feature be absent; it then counts as missing.
+        A name with dots is also a path into dicts, structs and maps.
 
         A value that does not suit its feature raises ValueError. With errors="null" its row has only a
         model_version instead.
@@ -115,8 +116,10 @@ class Model:
         if errors not in ("raise", "null"):
             raise ValueError(f'errors is "raise" or "null", not {errors!r}')
         fields = self._basis.fields
-        rows, selected = _frames.select(data, [f.name for f in fields])
+        rows, selected, strangers = _frames.select(data, fields)
         columns = [read_column(f, column) for f, column in zip(fields, selected, strict=True)]
+        for row in strangers:
+            columns[0].faults.setdefault(row, "the row has neither this nor any other of the model's columns")
         bad = np.zeros(rows, bool)
         for f, column in zip(fields, columns, strict=True):
             if column.faults and errors == "raise":

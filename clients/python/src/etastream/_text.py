@@ -74,4 +74,8 @@ def tokenize(text: str) -> list[int]:
             tokens.append(char)
         if len(tokens) >= _MAX_TOKENS:
             break
+    return hash_tokens(tokens)
+
+
+def hash_tokens(tokens: list[str]) -> list[int]:
     return sorted({hash52(token) & 0xFFFFFFFF for token in tokens[:_MAX_TOKENS]})

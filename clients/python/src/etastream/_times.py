@@ -1,13 +1,15 @@
 """Times as wall-clock seconds since 1970, from the same spellings that the job reads."""
 
 import datetime as dt
+import functools
 import re
+import zoneinfo
 
 from ._text import SPACES
 
 _CLOCK = re.compile(
     r"(?:T|,? +(?:at )?|_)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:[ \xa0\u202f]?([AaPp])\.?[Mm]\.?)?"
-    r" ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: [A-Z]{1,4}T| UTC)?(?:\[[\w/+-]+\])?",
+    r" ?(Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?(?: [A-Z]{1,4}T| UTC)?(?:\[[\w/+-]+\])?",
     re.ASCII,
 )
 _COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", re.ASCII)
@@ -27,29 +29,79 @@ _DAY = 86400
 _DAYS_IN_400_YEARS = 146097
 
 
-def wall_clock(value: dt.date) -> float:
+class Instant(float):
+    """Wall-clock seconds, told apart from a plain number. Its offset from UTC may be unknown."""
+
+    offset: float | None
+
+    def __new__(cls, seconds: float, offset: float | None = None) -> "Instant":
+        instant = super().__new__(cls, seconds)
+        instant.offset = offset
+        return instant
+
+    def moved(self, zone: str) -> float:
+        """Return the wall clock in a zone. A time without an offset is taken to be there."""
+        if self.offset is None or not zone:
+            return self
+        utc = self - self.offset
+        within = min(max(utc, -3e10), 2e11)  # the years that datetime has
+        offset = (_EPOCH + dt.timedelta(seconds=within)).astimezone(zone_of(zone)).utcoffset()
+        return utc + (offset.total_seconds() if offset else 0)
+
+
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.timezone.utc)
+
+
+def offset_of(text: str) -> int:
+    """Return the seconds of an offset such as -05:00."""
+    digits = text[1:].replace(":", "")
+    return int(text[0] + "1") * (3600 * int(digits[:2]) + 60 * int(digits[2:] or 0))
+
+
+@functools.cache
+def zone_of(name: str) -> dt.tzinfo:
+    if name.upper() in ("UTC", "Z"):
+        return dt.timezone.utc
+    return dt.timezone(dt.timedelta(seconds=offset_of(name))) if name[0] in "+-" else zoneinfo.ZoneInfo(name)
+
+
+def from_epoch(count: float) -> Instant:
+    """Read a count of seconds, ms, µs or ns since 1970, told apart by its size."""
+    seconds = float(count)
+    for _ in range(3):
+        if abs(seconds) >= 1e11:
+            seconds /= 1000
+    return Instant(seconds, 0)
+
+
+def wall_clock(value: dt.date) -> Instant:
     """Return a date or datetime as it reads in its own zone."""
-    days = value.toordinal() - dt.date(1970, 1, 1).toordinal()
-    return days * _DAY + (time_of_day(value) if isinstance(value, dt.datetime) else 0.0)
+    seconds = (value.toordinal() - _EPOCH.toordinal()) * _DAY
+    if not isinstance(value, dt.datetime):
+        return Instant(seconds)
+    offset = value.utcoffset()
+    return Instant(seconds + time_of_day(value), None if offset is None else offset.total_seconds())
 
 
 def time_of_day(value: dt.time | dt.datetime) -> float:
     return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
 
 
-def parse_time(text: str) -> float | None:
-    """Read a date that has only one reading, with or without a time of day."""
+def parse_time(text: str, order: str = "") -> Instant | None:
+    """Read a date, with or without a time of day. One such as 01/02/2024 needs an order."""
     text = text.strip(SPACES)
     if not 6 <= len(text.encode()) <= 64:
         return None
     text = _COMPACT.sub(r"\1-\2-\3T\4:\5:\6", text)
     clock: float | None = 0.0
+    offset = None
     if found := _CLOCK.search(text):
-        clock = _clock(*found.groups(""))
+        clock = _clock(*found.groups("")[:5])
+        offset = offset_of(found[7]) if found[7] else 0 if found[6] else None
         text = text.replace(found[0], " ", 1).strip(SPACES)
     numeric = _NUMERIC.fullmatch(text)
-    day = _numeric_day(*numeric.groups("")) if numeric else _named_day(text.lower())
-    return None if day is None or clock is None else day + clock
+    day = _numeric_day(order, *numeric.groups("")) if numeric else _named_day(text.lower())
+    return None if day is None or clock is None else Instant(day + clock, offset)
 
 
 def _clock(hours: str, minutes: str, seconds: str, fraction: str, half: str) -> float | None:
@@ -62,7 +114,7 @@ def _clock(hours: str, minutes: str, seconds: str, fraction: str, half: str) -> 
     return clock if minute < 60 and second <= 60 and clock <= _DAY else None
 
 
-def _numeric_day(first: str, mark: str, second: str, other_mark: str, third: str) -> float | None:
+def _numeric_day(order: str, first: str, mark: str, second: str, other_mark: str, third: str) -> float | None:
     if not third:
         is_month = len(first) == 4 and mark == "-" and len(second) == 2 and "1800" <= first < "2200"
         return _day(first, int(second), 1) if is_month else None
@@ -76,7 +128,9 @@ def _numeric_day(first: str, mark: str, second: str, other_mark: str, third: str
     day_first, month_first = _day(third, int(second), int(first)), _day(third, int(first), int(second))
     if day_first is None:
         return month_first
-    return day_first if mark == "." or month_first in (None, day_first) else None
+    if mark == "." or month_first in (None, day_first):
+        return day_first
+    return {"dmy": day_first, "mdy": month_first}.get(order)
 
 
 def _named_day(text: str) -> float | None:

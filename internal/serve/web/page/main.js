@@ -29,20 +29,24 @@ function assignColors(bands) {
   }
 }
 
+const changes = { new: "is new", missing: "has gone missing", type: "has changed its type" };
+
 function showState(text, tone, notice = "") {
   Object.assign($("state"), { textContent: text, className: `pill ${tone}` });
   Object.assign($("notice"), { textContent: notice, className: `notice ${tone}`, hidden: !notice });
 }
 
-function header({ name, model, problem, held, running }) {
+function header({ name, model, problem, held, running, columns }) {
   document.title = `${name} · etastream`;
   $("name").textContent = name;
   $("about").textContent = model
     ? `predicts ${model.labels.join(", ")} · ${model.loss} loss · λ ${short(model.lambda)}` +
       (model.gap == null ? "" : ` · window gap ${short(model.gap)}`)
     : "no model yet";
-  if (problem) showState("unhealthy", "bad", `Unhealthy: ${problem}.`);
+  const changed = Object.entries(columns ?? {}).map(([column, change]) => `The column ${column} ${changes[change]}.`).join(" ");
+  if (problem) showState("unhealthy", "bad", `Unhealthy: ${problem}. ${changed}`.trim());
   else if (held) showState(`held by ${held}`, "warn", holds[held]);
+  else if (changed) showState("columns changed", "warn", changed);
   else if (!running) showState("starting", "warn");
   else showState("healthy", "good");
 }
@@ -126,7 +130,7 @@ function tables(s) {
     s.events.toReversed().map((e) => [happenings[e.kind] ?? e.kind, when(e.time), whole(e.rows)]));
   const rejects = [
     ...Object.entries(s.rejectedRows ?? {}).map(([reason, n]) => [`Rows: ${reason}`, n]),
-    ["Whole messages", s.rejectedMessages], ["Offsets lost to retention", s.lostOffsets],
+    ["Whole messages", s.rejectedMessages], ["Offsets lost to retention", s.lostOffsets], ["Deletes, skipped", s.skipped],
   ];
   table("rejects", "Nothing rejected", ["What", "Count"], rejects.filter(([, n]) => n > 0).map(([what, n]) => [what, whole(n)]));
 }

@@ -19,10 +19,12 @@ type Root struct {
 	Rejected map[string]int64
 	Warmup   *Warmup
 
-	Fields  []schemas.Field
-	Target  Target
-	Guard   Guard
-	Pending Rows
+	Fields    []schemas.Field
+	Unused    []string
+	Newcomers []Newcomer
+	Target    Target
+	Guard     Guard
+	Pending   Rows
 
 	Seen, From, Solo int64
 	Sample, Rare     Sample
@@ -39,7 +41,7 @@ type Work struct {
 	Rows       int64
 	Rejected   map[string]int64
 	NewClasses []string // which the learner must add before the round can count
-	Wild       bool     // there were labels that only the learner can judge
+	Wild       bool     // there were labels or columns that only the learner can judge
 	Target     Target   // with the counts of this round alone
 	Reach      []float64
 	Sample     Rows
@@ -47,6 +49,13 @@ type Work struct {
 	Scoreboard Scoreboard
 	Evidence   Evidence
 	Race       *Race
+}
+
+// Newcomer is a column that may be adopted, with its first values.
+type Newcomer struct {
+	Name   string
+	Nested bool
+	Cells  []Cell
 }
 
 // Guard is the watch for wild labels.
@@ -83,9 +92,9 @@ type Build struct {
 
 // Review is when a basis may next be built.
 type Review struct {
-	Due, Last, Tried, Debt, Rise int64
-	Early                        bool
-	Promotions                   int
+	Due, Last, Tried, Debt, Rise, Wider int64
+	Early                               bool
+	Promotions                          int
 }
 
 // Detector is the watch for drift.
@@ -116,10 +125,11 @@ type Rows struct {
 
 // Warmup is the rows that wait for the warm-up's end.
 type Warmup struct {
-	Names  []string
-	Rows   []RawRow
-	Varied bool
-	Wait   int
+	Names           []string
+	Nested, Lacking []string `cbor:",omitempty"`
+	Rows            []RawRow
+	Varied          bool
+	Wait            int
 }
 
 // RawRow is one of them.
@@ -133,10 +143,12 @@ type RawRow struct {
 
 // Cell stores a table.Cell.
 type Cell struct {
-	Kind table.Kind // whose numbers are part of the format
-	Num  float64
-	Str  string
-	Vec  []float64
+	Kind   table.Kind // whose numbers are part of the format
+	Zoned  bool       `cbor:",omitempty"`
+	Offset int32      `cbor:",omitempty"`
+	Num    float64
+	Str    string
+	Vec    []float64
 }
 
 // Target is what is predicted.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/approx"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/num/simd"
 	"github.com/etastream/etastream/schemas"
 )
@@ -44,8 +45,8 @@ func (b *builder) addAuto() error {
 	}
 	categories := 0
 	for f, field := range b.Fields {
-		if field.Kind == schemas.Text {
-			b.addHashed(field.Name+" (words)", f)
+		if encode.Tokenized(field.Kind) {
+			b.addHashed(field.Name+map[schemas.Kind]string{schemas.Text: " (words)", schemas.Tags: " (tags)"}[field.Kind], f)
 		} else if categories < maxHashed && b.needsHashing(f) {
 			categories++
 			b.addHashed(field.Name+" (all levels)", f)
@@ -95,7 +96,7 @@ func (b *builder) fittedPlans(columns []int) []plan {
 // relevant fields as there is room for.
 func (b *builder) singlePlans(relevance []float64) []plan {
 	room := singleFeatures
-	fields := slices.DeleteFunc(ranked(b.fieldRelevance(relevance)), func(f int) bool { return b.Fields[f].Kind == schemas.Text })
+	fields := slices.DeleteFunc(ranked(b.fieldRelevance(relevance)), func(f int) bool { return encode.Tokenized(b.Fields[f].Kind) })
 	landmarks := max(minLandmarks, min(max(b.sized(singleLandmarks), singleLandmarks/2), room/len(fields)))
 	plans := make([]plan, len(b.Fields))
 	for _, f := range fields {

@@ -29,7 +29,7 @@ func (b *builder) addListed(kernels []config.Kernel) error {
 		}
 		var columns []int
 		for _, f := range fields {
-			if b.Fields[f].Kind == schemas.Text && (k.Columns != nil || len(b.Inputs) == 0) {
+			if encode.Tokenized(b.Fields[f].Kind) && (k.Columns != nil || len(b.Inputs) == 0) {
 				return fmt.Errorf("kernel %q: column %q is text, which needs a linear kernel of its own", k.Name, b.Fields[f].Name)
 			}
 			columns = append(columns, b.columnsOf(f)...)

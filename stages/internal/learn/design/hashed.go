@@ -5,6 +5,7 @@ import (
 
 	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -16,7 +17,7 @@ const (
 // needsHashing reports whether a field holds more than its inputs can show.
 func (b *builder) needsHashing(field int) bool {
 	kind := b.Fields[field].Kind
-	return kind == schemas.Text ||
+	return encode.Tokenized(kind) ||
 		kind == schemas.Category && len(byFrequency(present(b.Rows.Slot(b.Layout.Slots[field])))) > maxLevels
 }
 
@@ -24,7 +25,7 @@ func (b *builder) needsHashing(field int) bool {
 // weighted down by their inverse document frequency.
 func (b *builder) addHashed(name string, field int) {
 	buckets, n := categoryBuckets, float64(b.Rows.Len())
-	if b.Fields[field].Kind == schemas.Text {
+	if encode.Tokenized(b.Fields[field].Kind) {
 		buckets = textBuckets
 	}
 	counts, sums, squares := make([]float64, buckets), make([]float64, buckets), make([]float64, buckets)

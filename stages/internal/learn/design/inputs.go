@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -21,7 +22,7 @@ const (
 // robust, bent so that neither skew nor outliers dominate distances.
 func inputs(s Sample, robust bool, trends []bool) (all []schemas.Input) {
 	for f, field := range s.Layout.Fields {
-		if field.Kind == schemas.Text {
+		if encode.Tokenized(field.Kind) {
 			continue
 		}
 		gaps := false

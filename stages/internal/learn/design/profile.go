@@ -71,7 +71,7 @@ func (e Extent) outside(values []float64) (share float64) {
 // eachSlot leaves out texts.
 func eachSlot(l *encode.Layout, do func(field schemas.Field, slot int)) {
 	for f, field := range l.Fields {
-		for element := 0; field.Kind != schemas.Text && element < max(field.Length, 1); element++ {
+		for element := 0; !encode.Tokenized(field.Kind) && element < max(field.Length, 1); element++ {
 			do(field, l.Slots[f]+element)
 		}
 	}

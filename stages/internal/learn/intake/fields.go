@@ -1,9 +1,11 @@
 package intake
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,147 +14,131 @@ import (
 	"github.com/etastream/etastream/schemas"
 )
 
-// census counts what a column's cells look like.
-type census struct {
-	present, numbers, times, others int
-	numerals, decimals, padded      int // strings that spell a number; with a fraction; like 007
-	words                           int
-	lengths                         []int // of the vectors
-	distinct                        map[string]bool
-}
-
-func (c *census) add(cell table.Cell) {
-	if encode.IsMissing(cell) {
-		return
-	}
-	c.present++
-	switch cell.Kind {
-	case table.Number, table.Bool:
-		c.numbers++
-	case table.Time:
-		c.times++
-	case table.Vector:
-		c.lengths = append(c.lengths, len(cell.Vec))
-	case table.String:
-		c.addString(strings.TrimSpace(cell.Str))
-	default:
-		c.others++
-	}
-}
-
-func (c *census) addString(s string) {
-	if c.distinct == nil {
-		c.distinct = map[string]bool{}
-	}
-	c.distinct[s] = true
-	if v, ok := table.ParseNumber(s); ok {
-		c.numerals++
-		if v != float64(int64(v)) {
-			c.decimals++
-		} else if len(s) > 1 && s[0] == '0' && s[1] != '.' {
-			c.padded++
-		}
-	} else if _, ok := table.ParseTime(s); ok || table.IsAmbiguousDate(s) {
-		c.times++
-	}
-	c.words += len(strings.Fields(s))
-	for _, r := range s {
-		if r >= 0x3040 && r <= 0x9fff { // Chinese and Japanese are written without spaces
-			c.words++
-		}
-	}
-}
-
-const fewLevels = 32
-
-func (c *census) most(n int) bool { return 5*n >= 4*c.present }
-
-// field returns the kind that most cells fit. The rest are then rejected one by
-// one, so an odd cell never turns a numeric column into categories.
-func (c *census) field(name string) (f schemas.Field, usable bool) {
-	f.Name = name
-	quantities := c.padded == 0 && (c.decimals > 0 || len(c.distinct) > fewLevels)
-	switch {
-	case c.present == 0:
-		f.Kind, f.Lenient = schemas.Number, true
-	case 2*len(c.lengths) > c.present:
-		slices.Sort(c.lengths)
-		f.Kind, f.Length = schemas.Vector, c.lengths[len(c.lengths)/2]
-		first, _ := slices.BinarySearch(c.lengths, f.Length)
-		after, _ := slices.BinarySearch(c.lengths, f.Length+1)
-		return f, f.Length > 0 && 3*(after-first) >= 2*len(c.lengths)
-	case 2*(c.others+len(c.lengths)) >= c.present:
-		return f, false
-	case 2*c.numbers > c.present, c.most(c.numbers+c.numerals) && quantities:
-		f.Kind = schemas.Number
-	case c.most(c.times):
-		f.Kind = schemas.Time
-	case c.words >= 3*c.present && (len(c.distinct) > 2*fewLevels || 2*len(c.distinct) > c.present):
-		f.Kind = schemas.Text
-	default:
-		f.Kind = schemas.Category
-	}
-	return f, true
-}
-
 // chooseFields returns the feature columns, and the place of each among the names.
-func (w *warmup) chooseFields(spec *Spec, log *slog.Logger) (fields []schemas.Field, sources []int, err error) {
+func (w *warmup) chooseFields(spec *Spec, log *slog.Logger) (d Description, sources []int, err error) {
 	data := &spec.Data
 	known := table.Among(w.Names)
-	for _, name := range slices.Concat(data.Categorical, data.Text) {
+	for _, name := range slices.Concat(data.Categorical, data.Text, data.Numeric, data.Times) {
 		if !known(name) && !table.Among(slices.Concat(data.Labels, data.Ignore))(name) && data.Features == nil {
-			log.Warn("a column listed in data.categorical or data.text is not in the warm-up rows", "column", name)
+			log.Warn("a column whose kind the config gives is not in the warm-up rows", "column", name)
 		}
 	}
-	categorical, text, wanted := table.Among(data.Categorical), table.Among(data.Text), spec.Kernels.Read()
+	choice, wanted, parents := newChooser(spec, log), spec.Kernels.Read(), map[string]bool{}
+	for _, name := range w.Nested {
+		for _, above := range table.Above(name) {
+			parents[above] = true
+		}
+	}
 	for source, name := range w.Names {
 		if !wanted(name) {
 			continue
 		}
-		var c census
+		c := census{name: name, nested: slices.Contains(w.Nested, name), lacking: slices.Contains(w.Lacking, name)}
 		for i := range w.Rows {
 			c.add(w.Rows[i].at(source))
 		}
-		field, usable := c.field(name)
-		switch {
-		case categorical(name):
-			field = schemas.Field{Name: name, Kind: schemas.Category}
-		case text(name):
-			field = schemas.Field{Name: name, Kind: schemas.Text}
-		case !usable && data.Features != nil:
-			return nil, nil, fmt.Errorf("feature %q holds neither numbers, strings, times nor vectors of one length", name)
-		case !usable:
-			log.Warn("column ignored: it holds neither numbers, strings, times nor vectors of one length", "column", name)
+		if c.present == 0 && parents[name] { // an object that was at times null
 			continue
-		case field.Lenient:
-			log.Warn("column is empty so far and will be read as numbers; if it holds strings, list it in data.categorical", "column", name)
 		}
-		if field.Kind == schemas.Text && spec.Kernels != nil && !spec.Kernels.Named()(name) {
-			log.Warn("text column unused: give it a linear kernel of its own", "column", name)
+		field, usable := choice.field(&c)
+		if !usable && slices.Contains(data.Features, name) {
+			return d, nil, fmt.Errorf("feature %q %s", name, c.whyUnusable())
+		} else if usable {
+			d.Fields, sources = append(d.Fields, field), append(sources, source)
 		}
-		fields, sources = append(fields, field), append(sources, source)
+		if field.Kind == schemas.Number && c.looksLikeEpoch() {
+			d.Epochs = append(d.Epochs, name)
+		}
 	}
-	if len(fields) == 0 {
-		return nil, nil, errors.New("the rows have no feature column, or none that the kernels name")
+	if len(d.Fields) == 0 {
+		return d, nil, errors.New("the rows have no feature column, or none that the kernels name (nested ones need data.flatten: true)")
 	}
-	return fields, sources, nil
+	return d, sources, nil
+}
+
+// chooser makes fields of columns, by their cells and by what the config says.
+type chooser struct {
+	*Spec
+	log                                       *slog.Logger
+	categorical, text, numeric, times, needed func(string) bool
+}
+
+func newChooser(spec *Spec, log *slog.Logger) *chooser {
+	d := &spec.Data
+	return &chooser{spec, log, table.Among(d.Categorical), table.Among(d.Text), table.Among(d.Numeric), table.Among(d.Times), table.Among(d.Needed)}
+}
+
+func (ch *chooser) field(c *census) (f schemas.Field, usable bool) {
+	f, usable = c.field()
+	switch name := c.name; {
+	case ch.categorical(name) && f.Kind != schemas.Tags:
+		f = schemas.Field{Name: name, Kind: schemas.Category, Literal: c.missingWords > 0}
+	case ch.text(name):
+		f = schemas.Field{Name: name, Kind: schemas.Text}
+	case ch.numeric(name) && f.Kind != schemas.Vector:
+		f = schemas.Field{Name: name, Kind: schemas.Number}
+	case ch.times(name):
+		if f = (schemas.Field{Name: name, Kind: schemas.Time, Epoch: true}); c.looksLikeCompactDate() {
+			ch.log.Warn("numbers such as 20240131 are read as seconds since 1970: write dates as 2024-01-31", "column", name)
+		}
+	case !usable:
+		ch.log.Warn("column ignored: it "+c.whyUnusable(), "column", name)
+		return f, false
+	default:
+		if guess := c.guess(f, ch.Envelope != ""); guess != "" {
+			ch.log.Warn(guess, "column", name)
+		}
+	}
+	if encode.Tokenized(f.Kind) && ch.Kernels != nil && !ch.Kernels.Named()(f.Name) {
+		ch.log.Warn("text column unused: give it a linear kernel of its own", "column", f.Name)
+	}
+	ch.describe(&f, c)
+	return f, true
+}
+
+// describe adds what readers need to take a column's other spellings.
+func (ch *chooser) describe(f *schemas.Field, c *census) {
+	d := &ch.Data
+	const stray = 0.05 // of the rows
+	// A file's nested columns come flat when it is sent to a topic.
+	f.Path = c.nested || d.Flatten != nil && *d.Flatten && strings.Contains(f.Name, ".")
+	f.Required = ch.needed(f.Name)
+	f.Optional = !f.Required && !slices.Contains(d.Features, f.Name) && (c.lacking || c.present > 0 && float64(c.present) < stray*float64(c.cells))
+	switch f.Kind {
+	case schemas.Category:
+		if c.booleans > c.bits {
+			f.Booleans = encode.Words
+		} else if c.bits > 0 {
+			f.Booleans = encode.Digits
+		}
+	case schemas.Time:
+		if f.Zone, f.DateOrder = d.Zone, cmp.Or(d.DateOrder, c.dateOrder()); f.Zone != "" {
+			break
+		}
+		f.Offsets = strings.Join(slices.Sorted(maps.Keys(c.offsets)), " ")
+		if c.offsetsDiffer() {
+			ch.log.Warn("the offsets differ, and each time is read as its own wall clock: set data.zone to move them all to one", "column", f.Name, "offsets", f.Offsets)
+		}
+	}
 }
 
 // Description is what a learner makes of the columns.
 type Description struct {
 	Fields  []schemas.Field
 	Classes []string // empty for regression
+	Epochs  []string // the numbers that look like times
 }
 
 // Describe returns the fields and classes that the rows so far suggest.
 func (in *Intake) Describe() (Description, error) {
 	if in.warmup == nil {
-		return Description{in.Layout.Fields, in.Target.Classes}, nil
+		return Description{Fields: in.Layout.Fields, Classes: in.Target.Classes}, nil
 	}
 	if len(in.warmup.Rows) == 0 {
 		return Description{}, ErrNoRows
 	}
-	fields, _, err := in.warmup.chooseFields(in.spec, in.log)
+	d, _, err := in.warmup.chooseFields(in.spec, in.log)
 	goal, targetErr := chooseTarget(in.spec, in.warmup.Rows)
-	return Description{fields, goal.Classes}, errors.Join(err, targetErr)
+	d.Classes = goal.Classes
+	return d, errors.Join(err, targetErr)
 }

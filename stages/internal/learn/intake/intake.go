@@ -14,10 +14,11 @@ import (
 
 // Spec is what the config says of the rows.
 type Spec struct {
-	Data    config.Data
-	Kernels config.Kernels // which may leave columns unread
-	Loss    string
-	Huber   float64
+	Data     config.Data
+	Kernels  config.Kernels // which may leave columns unread
+	Loss     string
+	Huber    float64
+	Envelope string
 }
 
 // Intake is not safe for concurrent use.
@@ -31,6 +32,10 @@ type Intake struct {
 	Guard   Guard
 	Pending encode.Rows // accepted, and waiting for a full batch
 
+	unused    []string // columns that were found unusable
+	newcomers []newcomer
+	watch     *watch // which copies share
+
 	spec   *Spec
 	log    *slog.Logger
 	warmup *warmup // nil once it is over
@@ -38,16 +43,16 @@ type Intake struct {
 
 // New returns an intake at the start of its warm-up.
 func New(spec Spec, log *slog.Logger) *Intake {
-	return &Intake{Rejected: map[encode.Reason]int64{}, spec: &spec, log: log, warmup: &warmup{}}
+	return &Intake{Rejected: map[encode.Reason]int64{}, spec: &spec, log: log, warmup: &warmup{}, watch: newWatch(log)}
 }
 
 // Clone returns a copy that logs nothing.
 func (in *Intake) Clone() *Intake {
 	c := *in
 	c.Rejected, c.Target, c.log = maps.Clone(in.Rejected), in.Target.Clone(), slog.New(slog.DiscardHandler)
-	c.Guard = in.Guard.clone()
+	c.Guard, c.unused, c.newcomers = in.Guard.clone(), slices.Clip(in.unused), slices.Clone(in.newcomers)
 	if w := in.warmup; w != nil {
-		c.warmup = &warmup{Names: slices.Clip(w.Names), Rows: slices.Clip(w.Rows), Varied: w.Varied, Wait: w.Wait}
+		c.warmup = &warmup{Names: slices.Clip(w.Names), Nested: slices.Clip(w.Nested), Lacking: slices.Clip(w.Lacking), Rows: slices.Clip(w.Rows), Varied: w.Varied, Wait: w.Wait}
 	}
 	c.Pending = encode.Rows{}
 	c.Pending.Append(in.Pending)
@@ -67,35 +72,60 @@ type Outcome struct {
 func (in *Intake) Check(b *table.Batch) error {
 	names := in.spec.Data.Required()
 	for i := 0; !in.Warming() && i < len(in.Layout.Fields); i++ {
-		names = append(names, in.Layout.Fields[i].Name)
+		if f := &in.Layout.Fields[i]; !f.Optional {
+			names = append(names, f.Name)
+		}
 	}
-	return encode.Require(b, names)
+	err := encode.Require(b, names)
+	if err != nil && !in.Warming() {
+		in.observe(b, nil)
+	}
+	return err
 }
 
 // Warm keeps a batch's next row for the warm-up, and reports whether there are
 // enough to Settle. The source names the batch in messages.
 func (in *Intake) Warm(b *table.Batch, source string, out *Outcome) bool {
 	out.Faults.Add(out.Warmup, in.count(in.warmup.add(&in.spec.Data, b, out.Warmup, source)))
+	in.watch.labels(in, b)
 	out.Warmup++
 	return in.warmup.full(&in.spec.Data)
+}
+
+// Hooks let a learner take part in the reading of rows.
+type Hooks struct {
+	Admit Admit
+	// Drain is called after each stretch of rows, and no stretch runs past the number of
+	// pending rows that it last returned.
+	Drain func() (room int, err error)
+	// Widen hears that a column was adopted, and gets the function that makes rows fit
+	// again. Without it none is adopted.
+	Widen func(fit func(encode.Rows) encode.Rows)
 }
 
 // Admit hears of a new class, and reports whether it has added it to the target.
 type Admit func(class string) bool
 
-// Fill reads a batch's rows that follow the warm-up into the pending ones. It calls
-// drain after each stretch, and no stretch runs past the number of pending rows
-// that drain last returned.
-func (in *Intake) Fill(b *table.Batch, out *Outcome, admit Admit, drain func() (room int, err error)) error {
+// Fill reads a batch's rows that follow the warm-up into the pending ones.
+func (in *Intake) Fill(b *table.Batch, out *Outcome, hooks Hooks) error {
+	if first := out.Warmup; first < b.Rows {
+		defer func() { in.observe(b, out.Faults) }()
+	}
 	for first := out.Warmup; !in.Warming(); {
-		room, err := drain()
+		room, err := hooks.Drain()
 		if err != nil || first == b.Rows {
 			return err
 		}
 		const stretch = 1024 // short enough to stay in cache
 		n := min(b.Rows-first, stretch, max(room-in.Pending.Len(), 1))
-		if err := in.take(b.Slice(first, first+n), first, out, admit); err != nil {
+		if hooks.Widen != nil {
+			n = in.collect(b, first, n)
+		}
+		if err := in.take(b.Slice(first, first+n), first, out, hooks.Admit); err != nil {
 			return err
+		}
+		if hooks.Widen != nil {
+			in.adopt(hooks.Widen)
 		}
 		first += n
 	}
@@ -158,8 +188,9 @@ func (in *Intake) take(b *table.Batch, first int, out *Outcome, admit Admit) err
 func (in *Intake) count(fault *encode.Fault) *encode.Fault {
 	if fault == nil {
 		in.Rows++
-	} else {
-		in.Rejected[fault.Reason]++
+		in.watch.unlabelled = 0
+	} else if in.Rejected[fault.Reason]++; fault.Reason == encode.NoLabel {
+		in.watch.unlabelled++
 	}
 	return fault
 }

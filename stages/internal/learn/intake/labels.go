@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
 )
 
 func noLabel(name string) *encode.Fault {
@@ -21,10 +23,10 @@ func unknownClass(name string, c table.Cell) *encode.Fault {
 
 // checkLabel makes the checks that need no knowledge of the task.
 func checkLabel(data *config.Data, name string, c table.Cell) *encode.Fault {
-	if encode.IsMissing(c) {
+	if encode.Unlabelled(c, encode.ClassKeys(data.Classes)) {
 		return noLabel(name)
 	}
-	if _, fault := encode.Category(name, c); fault != nil {
+	if _, fault := encode.Category(&schemas.Field{Name: name}, c); fault != nil {
 		return fault
 	}
 	if data.Classes != nil && !slices.Contains(encode.ClassKeys(data.Classes), encode.ClassKey(c)) {
@@ -44,19 +46,17 @@ func readWeight(name string, c table.Cell) (float64, *encode.Fault) {
 // read stores a label's value, or the index of its class.
 func (t *Target) read(dst *float64, name string, c table.Cell) (fault *encode.Fault) {
 	switch {
-	case encode.IsMissing(c):
+	case encode.Unlabelled(c, t.Keys):
 		return noLabel(name)
 	case t.Classes == nil:
 		*dst, fault = encode.Number(name, c)
 		return fault
 	}
-	if _, fault = encode.Category(name, c); fault != nil {
-		return fault
+	if *dst = float64(slices.Index(t.Keys, encode.ClassKey(c))); *dst >= 0 && c.Kind < table.Vector {
+		return nil
 	}
-	if *dst = float64(slices.Index(t.Keys, encode.ClassKey(c))); *dst < 0 {
-		return unknownClass(name, c)
-	}
-	return nil
+	_, fault = encode.Category(&schemas.Field{Name: name}, c)
+	return cmp.Or(fault, unknownClass(name, c))
 }
 
 // labelColumns is a batch's labels and weight.

@@ -19,18 +19,27 @@ func (in *Intake) Save(root *checkpoint.Root) {
 	g := &in.Guard
 	root.Guard = checkpoint.Guard{Centre: g.centre, Reach: g.reach, Held: checkpoint.Rows(g.held), Calm: g.calm}
 	if w := in.warmup; w != nil {
-		root.Warmup = &checkpoint.Warmup{Names: w.Names, Rows: checkpoint.Each(w.Rows, rawRow.stored), Varied: w.Varied, Wait: w.Wait}
+		root.Warmup = &checkpoint.Warmup{Names: w.Names, Nested: w.Nested, Lacking: w.Lacking, Rows: checkpoint.Each(w.Rows, rawRow.stored), Varied: w.Varied, Wait: w.Wait}
 	} else {
-		root.Fields = in.Layout.Fields
+		root.Fields, root.Unused = in.Layout.Fields, in.unused
 	}
+	root.Newcomers = checkpoint.Each(in.newcomers, func(n newcomer) checkpoint.Newcomer {
+		return checkpoint.Newcomer{Name: n.name, Nested: n.nested, Cells: checkpoint.Each(n.cells, storeCell)}
+	})
 }
 
 // Load goes on from a checkpoint's root.
 func (in *Intake) Load(root *checkpoint.Root) (err error) {
 	in.Rows = root.Rows
 	in.addRejects(root.Rejected)
+	if in.unused = root.Unused; in.Rows == 0 {
+		in.watch.unlabelled = in.Rejected[encode.NoLabel]
+	}
+	in.newcomers = checkpoint.Each(root.Newcomers, func(n checkpoint.Newcomer) newcomer {
+		return newcomer{n.Name, n.Nested, checkpoint.Each(n.Cells, loadCell)}
+	})
 	if w := root.Warmup; w != nil {
-		in.warmup = &warmup{Names: w.Names, Rows: checkpoint.Each(w.Rows, loadRow), Varied: w.Varied, Wait: w.Wait}
+		in.warmup = &warmup{Names: w.Names, Nested: w.Nested, Lacking: w.Lacking, Rows: checkpoint.Each(w.Rows, loadRow), Varied: w.Varied, Wait: w.Wait}
 		if slices.ContainsFunc(w.Rows, func(r checkpoint.RawRow) bool { return len(r.Labels) != len(in.spec.Data.Labels) }) {
 			return checkpoint.ErrDamaged
 		}
@@ -53,7 +62,7 @@ func (in *Intake) Load(root *checkpoint.Root) (err error) {
 // LoadTarget returns a stored target for the intake's rows.
 func (in *Intake) LoadTarget(t checkpoint.Target) (Target, error) {
 	target := Target{
-		Labels: t.Labels, LossName: t.Loss, Classes: t.Classes, Keys: t.Keys, Closed: t.Closed,
+		Labels: t.Labels, LossName: t.Loss, Classes: t.Classes, Keys: encode.ClassKeys(t.Classes), Closed: t.Closed,
 		Means: t.Means, Deviations: t.Deviations, Scale: t.Scale, Seen: t.Seen, Weight: t.Weight, Sums: t.Sums,
 		spec: in.spec, first: in.Layout.Width,
 	}
@@ -64,13 +73,15 @@ func (in *Intake) LoadTarget(t checkpoint.Target) (Target, error) {
 }
 
 func (r rawRow) stored() checkpoint.RawRow {
-	convert := func(c table.Cell) checkpoint.Cell { return checkpoint.Cell(c) }
-	return checkpoint.RawRow{Place: r.Place, Labels: checkpoint.Each(r.Labels, convert), Weight: r.Weight, Numbers: r.Numbers, Cells: eachCell(r.Cells, convert)}
+	return checkpoint.RawRow{Place: r.Place, Labels: checkpoint.Each(r.Labels, storeCell), Weight: r.Weight, Numbers: r.Numbers, Cells: eachCell(r.Cells, storeCell)}
 }
 
+func storeCell(c table.Cell) checkpoint.Cell { return checkpoint.Cell(c) }
+
+func loadCell(c checkpoint.Cell) table.Cell { return table.Cell(c) }
+
 func loadRow(r checkpoint.RawRow) rawRow {
-	convert := func(c checkpoint.Cell) table.Cell { return table.Cell(c) }
-	return rawRow{Place: r.Place, Labels: checkpoint.Each(r.Labels, convert), Weight: r.Weight, Numbers: r.Numbers, Cells: eachCell(r.Cells, convert)}
+	return rawRow{Place: r.Place, Labels: checkpoint.Each(r.Labels, loadCell), Weight: r.Weight, Numbers: r.Numbers, Cells: eachCell(r.Cells, loadCell)}
 }
 
 func eachCell[A, B any](cells map[int]A, convert func(A) B) map[int]B {

@@ -14,7 +14,9 @@ import (
 // fields, the task and the first basis from.
 type warmup struct {
 	Names []string // of the candidate features, in order of appearance
-	Rows  []rawRow
+	// Those that are paths, and those that some table lacked.
+	Nested, Lacking []string
+	Rows            []rawRow
 	// While the label has only one value, a full buffer drops its oldest row for
 	// each new one. Once a second value shows, Wait more rows replace the rest.
 	Varied bool
@@ -22,6 +24,7 @@ type warmup struct {
 
 	batch   *table.Batch // whose columns are looked up in columns
 	columns []*table.Column
+	unnamed []*table.Column // the batch's other candidates, which no row so far has had
 }
 
 // rawRow keeps plain numbers apart, since a cell is seven times their size.
@@ -44,23 +47,47 @@ func (w *warmup) full(data *config.Data) bool {
 	return w.Varied && w.Wait == 0 && len(w.Rows) >= data.Warmup
 }
 
-// bind finds a batch's candidate features.
-func (w *warmup) bind(data *config.Data, b *table.Batch) {
-	if w.batch == b {
-		return
+// bind finds the candidate features for a batch's row. A column counts from the first row
+// that has it, however the rows are batched.
+func (w *warmup) bind(data *config.Data, b *table.Batch, row int) {
+	if w.batch != b {
+		w.lookUp(data, b)
 	}
-	w.batch, w.columns = b, nil
-	if data.Features != nil {
-		w.Names = data.Features
+	w.unnamed = slices.DeleteFunc(w.unnamed, func(c *table.Column) bool {
+		if !b.Has(c, row) || len(w.Names) >= encode.MaxSlots {
+			return false
+		}
+		if w.Names, w.columns = append(w.Names, c.Name), append(w.columns, c); len(w.Rows) > 0 && !b.Sparse {
+			w.Lacking = append(w.Lacking, c.Name)
+		}
+		w.note(c.Name, c)
+		return true
+	})
+}
+
+func (w *warmup) lookUp(data *config.Data, b *table.Batch) {
+	w.batch, w.columns, w.unnamed = b, nil, nil
+	if w.Names == nil {
+		w.Names = slices.Clone(data.Features)
 	}
 	known := table.Among(slices.Concat(w.Names, data.Labels, data.Ignore, []string{data.Weight}))
 	for i := range b.Columns {
-		if name := b.Columns[i].Name; data.Features == nil && !known(name) && len(w.Names) < encode.MaxSlots {
-			w.Names = append(w.Names, name)
+		if c := &b.Columns[i]; !known(c.Name) && (data.Features == nil || c.Nested && data.UnderFeature(c.Name)) {
+			w.unnamed = append(w.unnamed, c)
 		}
 	}
 	for _, name := range w.Names {
-		w.columns = append(w.columns, b.Column(name))
+		c := b.Column(name)
+		if w.columns = append(w.columns, c); c == nil && !b.Sparse && !slices.Contains(w.Lacking, name) {
+			w.Lacking = append(w.Lacking, name)
+		}
+		w.note(name, c)
+	}
+}
+
+func (w *warmup) note(name string, c *table.Column) {
+	if c != nil && c.Nested && !slices.Contains(w.Nested, name) {
+		w.Nested = append(w.Nested, name)
 	}
 }
 
@@ -85,7 +112,12 @@ func (w *warmup) add(data *config.Data, b *table.Batch, i int, source string) *e
 			return fault
 		}
 	}
-	w.bind(data, b)
+	for _, name := range data.Needed {
+		if cell := at(name); encode.IsMissing(cell) && (encode.ClassKey(cell) == "" || !slices.Contains(data.Categorical, name)) {
+			return encode.Lacking(name)
+		}
+	}
+	w.bind(data, b, i)
 	row.Numbers = slices.Repeat([]float64{math.NaN()}, len(w.Names))
 	for c, column := range w.columns {
 		if column == nil {
@@ -133,11 +165,11 @@ func (in *Intake) Settle(force bool, late func(place string, fault *encode.Fault
 	if len(w.Rows) == 0 {
 		return encode.Rows{}, ErrNoRows
 	}
-	fields, sources, err := w.chooseFields(in.spec, in.log)
+	chosen, sources, err := w.chooseFields(in.spec, in.log)
 	if err != nil {
 		return encode.Rows{}, err
 	}
-	layout, err := encode.NewLayout(fields)
+	layout, err := encode.NewLayout(chosen.Fields)
 	if err != nil {
 		return encode.Rows{}, err
 	}
@@ -175,6 +207,12 @@ func (in *Intake) Settle(force bool, late func(place string, fault *encode.Fault
 	}
 	goal.first = layout.Width
 	in.warmup, in.Layout, in.Target = nil, layout, goal
+	for source, name := range w.Names {
+		if !slices.Contains(sources, source) {
+			in.unused = append(in.unused, name)
+		}
+	}
+	in.Watch(rows)
 	in.announce()
 	return rows, nil
 }

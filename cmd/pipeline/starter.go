@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/schemas"
+)
+
+var plainWord = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+
+// scalar quotes whatever YAML might read as something other than the same text.
+func scalar(s string) string {
+	switch strings.ToLower(s) {
+	case "true", "false", "null", "yes", "no", "on", "off", "y", "n":
+	default:
+		if plainWord.MatchString(s) {
+			return s
+		}
+	}
+	return strconv.Quote(s)
+}
+
+func list(items []string) string {
+	quoted := make([]string, len(items))
+	for i, item := range items {
+		quoted[i] = scalar(item)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+// kafkaSection writes the keys that say how to reach and read the input.
+func kafkaSection(k *config.Kafka) string {
+	var b strings.Builder
+	section := func(name, indent string, pairs ...string) {
+		for i := 0; i < len(pairs); i += 2 {
+			if pairs[i+1] != "" {
+				fmt.Fprintf(&b, "%s%s%s: %s\n", name, indent, pairs[i], scalar(pairs[i+1]))
+				name = ""
+			}
+		}
+	}
+	brokers := list(k.Brokers)
+	if !strings.ContainsAny(strings.Join(k.Brokers, ""), "[] ") {
+		brokers = "[" + strings.Join(k.Brokers, ", ") + "]"
+	}
+	fmt.Fprintf(&b, "kafka:\n  brokers: %s\n", brokers)
+	r := k.Schemas.Registry
+	section("", "  ", "input", k.Input, "format", strings.TrimPrefix(k.Format, config.Arrow), "envelope", k.Envelope, "schema_file", k.Schemas.File, "message", k.Schemas.Message)
+	section("  registry:\n", "    ", "url", r.URL, "username", r.Username, "password_file", r.PasswordFile, "ca_file", r.CAFile)
+	if k.TLS.Enabled {
+		section("  tls:\n", "    ", "enabled", "true", "ca_file", k.TLS.CAFile, "cert_file", k.TLS.CertFile, "key_file", k.TLS.KeyFile, "server_name", k.TLS.ServerName)
+	}
+	section("  sasl:\n", "    ", "mechanism", k.SASL.Mechanism, "username", k.SASL.Username, "password_file", k.SASL.PasswordFile)
+	return b.String()
+}
+
+func starterConfig(cfg *config.Config, fields []schemas.Field, classes []string) string {
+	var b strings.Builder
+	name, data := cfg.Name, &cfg.Data
+	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
+	line("name: %s  # models go to the topic %s.models", scalar(name), name)
+	b.WriteString(kafkaSection(&cfg.Kafka))
+	line("data:\n  label: %s", scalar(data.Labels[0]))
+	switch len(classes) {
+	case 0:
+		line("  task: regression")
+	case 1:
+		line("  task: classification  # the file shows only the class %s", strconv.Quote(classes[0]))
+	case 2:
+		line("  task: classification\n  classes: %s  # the second is the positive one", list(classes))
+	default:
+		line("  task: classification\n  classes: %s  # rows of any other class are rejected", list(classes))
+	}
+	if data.Decimal != "" {
+		line("  decimal: %q", data.Decimal)
+	}
+	if data.DateOrder != "" {
+		line("  date_order: %s", data.DateOrder)
+	}
+	if data.Zone != "" {
+		line("  zone: %s", scalar(data.Zone))
+	}
+	if slices.ContainsFunc(fields, func(f schemas.Field) bool { return f.Path || f.Kind == schemas.Tags }) {
+		line("  flatten: true")
+	}
+	byKind, epochs := map[schemas.Kind][]string{}, []string(nil)
+	line("  features:  # remove ids, and anything not known at prediction time")
+	for _, f := range fields {
+		line("    - %s  # %s", scalar(f.Name), f.Kind)
+		if byKind[f.Kind] = append(byKind[f.Kind], f.Name); f.Epoch {
+			epochs = append(epochs, f.Name)
+		}
+	}
+	if names := byKind[schemas.Category]; names != nil {
+		line("  categorical: %s", list(names))
+	}
+	if names := byKind[schemas.Text]; names != nil {
+		line("  text: %s", list(names))
+	}
+	if epochs != nil {
+		line("  times: %s  # counts since 1970", list(epochs))
+	}
+	if data.Numeric != nil {
+		line("  numeric: %s", list(data.Numeric))
+	}
+	line("kernels: auto  # chosen from the first rows; list them to choose yourself")
+	line("publish:\n  every: 5s")
+	return b.String()
+}

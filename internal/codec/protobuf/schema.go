@@ -1,0 +1,185 @@
+// Package protobuf reads Protobuf messages as batches.
+package protobuf
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/bufbuild/protocompile"
+	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	// Registries take these imports for granted, and do not list them as references.
+	_ "google.golang.org/genproto/googleapis/type/calendarperiod"
+	_ "google.golang.org/genproto/googleapis/type/color"
+	_ "google.golang.org/genproto/googleapis/type/date"
+	_ "google.golang.org/genproto/googleapis/type/datetime"
+	_ "google.golang.org/genproto/googleapis/type/dayofweek"
+	_ "google.golang.org/genproto/googleapis/type/decimal"
+	_ "google.golang.org/genproto/googleapis/type/expr"
+	_ "google.golang.org/genproto/googleapis/type/fraction"
+	_ "google.golang.org/genproto/googleapis/type/interval"
+	_ "google.golang.org/genproto/googleapis/type/latlng"
+	_ "google.golang.org/genproto/googleapis/type/money"
+	_ "google.golang.org/genproto/googleapis/type/month"
+	_ "google.golang.org/genproto/googleapis/type/phone_number"
+	_ "google.golang.org/genproto/googleapis/type/postaladdress"
+	_ "google.golang.org/genproto/googleapis/type/quaternion"
+	_ "google.golang.org/genproto/googleapis/type/timeofday"
+
+	"github.com/etastream/etastream/internal/codec/registry"
+)
+
+const confluentDecimal = `syntax = "proto3"; package confluent.type;
+	message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`
+
+// confluent declares as much of Confluent's own imports as a reader needs.
+var confluent = map[string]string{
+	"confluent/type/decimal.proto":  confluentDecimal,
+	"confluent/types/decimal.proto": confluentDecimal,
+	"confluent/meta.proto": `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
+	message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
+	extend google.protobuf.FileOptions { Meta file_meta = 1088; }
+	extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
+	extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
+	extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
+	extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
+}
+
+// texts resolves files that are source, or a descriptor in base64 as Python registers one.
+func texts(files map[string]string) protocompile.ResolverFunc {
+	return func(name string) (protocompile.SearchResult, error) {
+		text, ok := files[name]
+		if !ok {
+			return protocompile.SearchResult{}, os.ErrNotExist
+		}
+		file := &descriptorpb.FileDescriptorProto{}
+		if data, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(data, file) == nil {
+			file.Name = &name
+			nameFields(file.MessageType)
+			return protocompile.SearchResult{Proto: file}, nil
+		}
+		return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
+	}
+}
+
+// nameFields gives fields the JSON names that Python leaves out and the compiler needs.
+func nameFields(messages []*descriptorpb.DescriptorProto) {
+	for _, m := range messages {
+		for _, field := range m.Field {
+			if field.JsonName == nil {
+				field.JsonName = field.Name
+			}
+		}
+		nameFields(m.NestedType)
+	}
+}
+
+func builtIn(name string) (protocompile.SearchResult, error) {
+	file, err := protoregistry.GlobalFiles.FindFileByPath(name)
+	if err != nil {
+		return protocompile.SearchResult{}, err
+	}
+	return protocompile.SearchResult{Proto: protodesc.ToFileDescriptorProto(file)}, nil
+}
+
+func compile(name string, own protocompile.Resolver) (protoreflect.FileDescriptor, error) {
+	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(protocompile.CompositeResolver{own, texts(confluent), protocompile.ResolverFunc(builtIn)})}
+	files, err := compiler.Compile(context.Background(), name)
+	if err != nil {
+		return nil, err
+	}
+	return files[0], nil
+}
+
+// File is a schema from a registry.
+type File struct{ file protoreflect.FileDescriptor }
+
+// Compile parses a schema and those that it refers to.
+func Compile(s registry.Schema) (File, error) {
+	const name = "the schema"
+	files := map[string]string{name: s.Text}
+	for _, r := range s.References {
+		files[r.Name] = r.Text
+	}
+	file, err := compile(name, texts(files))
+	return File{file}, err
+}
+
+// Pick returns the type that the indexes at a message's start name, and the bytes that follow.
+func (f File) Pick(message []byte) (t Type, rest []byte, err error) {
+	indexes, rest, err := SkipIndexes(message)
+	for types := f.file.Messages(); err == nil && len(indexes) > 0; indexes = indexes[1:] {
+		if indexes[0] < 0 || indexes[0] >= types.Len() {
+			return t, nil, errors.New("the message's indexes name no type of its schema")
+		}
+		t = Type{types.Get(indexes[0])}
+		types = t.descriptor.Messages()
+	}
+	return t, rest, err
+}
+
+// SkipIndexes reads the indexes that follow a schema's id.
+func SkipIndexes(message []byte) (indexes []int, rest []byte, err error) {
+	if indexes, rest, err = new(sr.ConfluentHeader).DecodeIndex(message, 32); err != nil {
+		return nil, nil, errors.New("the message has no Protobuf indexes after its schema's id")
+	}
+	return indexes, rest, nil
+}
+
+// Load reads a .proto file, whose imports lie in its folder or one above, or a descriptor
+// set. It returns the type with the given name, or the only one.
+func Load(path, name string) (Type, error) {
+	file, all, err := loadFiles(path)
+	if err != nil {
+		return Type{}, err
+	}
+	if name == "" && file.Messages().Len() == 1 {
+		return Type{file.Messages().Get(0)}, nil
+	}
+	for _, full := range []string{name, string(file.Package()) + "." + name} {
+		found, _ := all.FindDescriptorByName(protoreflect.FullName(full))
+		if descriptor, ok := found.(protoreflect.MessageDescriptor); ok {
+			return Type{descriptor}, nil
+		}
+	}
+	var names []string
+	for i := range file.Messages().Len() {
+		names = append(names, string(file.Messages().Get(i).FullName()))
+	}
+	return Type{}, fmt.Errorf("set kafka.message to one of its messages: %s", strings.Join(names, ", "))
+}
+
+// loadFiles returns the main file, and all that a type may be looked for in.
+func loadFiles(path string) (file protoreflect.FileDescriptor, all *protoregistry.Files, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	var set descriptorpb.FileDescriptorSet
+	if filepath.Ext(path) != ".proto" && proto.Unmarshal(data, &set) == nil && len(set.File) > 0 {
+		if all, err = protodesc.NewFiles(&set); err != nil {
+			return nil, nil, fmt.Errorf("%w; write the set with protoc --include_imports", err)
+		}
+		file, err = all.FindFileByPath(set.File[len(set.File)-1].GetName())
+		return file, all, err
+	}
+	var folders []string
+	for folder, _ := filepath.Abs(path); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		folders = append(folders, filepath.Dir(folder))
+	}
+	if file, err = compile(filepath.Base(path), &protocompile.SourceResolver{ImportPaths: folders}); err != nil {
+		return nil, nil, err
+	}
+	all = &protoregistry.Files{}
+	return file, all, all.RegisterFile(file)
+}

@@ -1,0 +1,71 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/etastream/etastream/internal/table"
+)
+
+// The values and checks of the keys that say how input is read.
+
+func envelope(v value) (string, error) {
+	name, err := oneOf(None, table.Debezium, table.Connect)(v)
+	return strings.TrimPrefix(name, None), err
+}
+
+func adopts(v value) (bool, error) {
+	choice, err := oneOf("warn", "adopt")(v)
+	return choice == "adopt", err
+}
+
+func optionalBoolean(v value) (*bool, error) {
+	b, err := boolean(v)
+	return &b, err
+}
+
+func zone(v value) (string, error) {
+	name, err := text(v)
+	if err == nil {
+		_, err = table.Zone(name)
+	}
+	return name, err
+}
+
+// webAddress never shows the value, which may hold a password.
+func webAddress(v value) (string, error) {
+	s, err := text(v)
+	if err != nil {
+		return "", err
+	}
+	switch u, err := url.Parse(s); {
+	case hasCredentials(s):
+		return "", errors.New("must not hold a user or password, which have keys of their own")
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
+		return "", errors.New("want a URL that starts with http:// or https://")
+	}
+	return strings.TrimSuffix(s, "/"), nil
+}
+
+func (l *loader) checkSchemas(need Need) {
+	s, formats := l.Kafka.Schemas, map[string]string{"kafka.format": l.Kafka.Format}
+	if l.has("score.format") {
+		formats["score.format"] = l.Score.Format
+	}
+	for path, format := range formats {
+		if (format == Avro || format == Protobuf) && need&NeedKafka != 0 && l.lacks("kafka.registry.url") && l.lacks("kafka.schema_file") {
+			l.problem(path, "%s needs kafka.registry.url or kafka.schema_file", format)
+		}
+	}
+	if s.Registry.URL != "" && s.File != "" {
+		l.problem("kafka.schema_file", "is for topics without a registry: remove it or kafka.registry")
+	}
+	if l.Kafka.Envelope != "" && l.Kafka.Format == Arrow && need&NeedKafka != 0 {
+		l.problem("kafka.envelope", "needs kafka.format: json, avro or protobuf")
+	}
+	l.needs("kafka.message", s.Message != "", "kafka.schema_file")
+	l.needs("kafka.registry.username", s.Registry.Username != "", "kafka.registry.url")
+	l.needs("kafka.registry.ca_file", s.Registry.CAFile != "", "kafka.registry.url")
+	l.needs("kafka.registry.password_file", s.Registry.PasswordFile != "", "kafka.registry.username")
+}
