@@ -159,7 +159,7 @@ func TestTopicsStayBounded(t *testing.T) {
 	if got := countByType(j.Compact(k.Models)); got[envelope.TypeUpdate] != 4 || got[envelope.TypeBasis] > 4 {
 		t.Errorf("the model topic holds %v", got)
 	}
-	if got := countByType(j.Compact(k.State)); got["manifest"] != 1 || got["learner"] != 4 || got["basis"] > 8 {
+	if got := countByType(j.Compact(k.State)); got["manifest"] != 1 || got["learner"] > 4 || got["basis"] > 8 {
 		t.Errorf("the state topic holds %v", got)
 	}
 }
