@@ -20,9 +20,14 @@ type FollowConfig struct {
 	Topic   string      // the job's kafka.models, by default NAME.models
 	TLS     *tls.Config // nil means plaintext
 
-	SASLMechanism string // "" for none, "plain", "scram-sha-256" or "scram-sha-512"
+	// SASLMechanism is "" for none, "plain", "scram-sha-256", "scram-sha-512", "oauthbearer" or "aws-msk-iam".
+	SASLMechanism string
 	SASLUsername  string
 	SASLPassword  string
+	// SASLToken gives "oauthbearer" a token, for each connection and before its session expires.
+	SASLToken func(context.Context) (string, error)
+	// AWSCredentials does the same for "aws-msk-iam", unless AWS_ACCESS_KEY_ID is set.
+	AWSCredentials func(context.Context) (keyID, secret, sessionToken string, err error)
 
 	// OnUpdate, if set, is called after each swap. Versions that were overtaken
 	// before the follower read them are left out.

@@ -4,21 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/etastream/etastream/internal/login"
 )
 
 const (
-	fetchBytes  = 8 << 20
-	fetchWait   = 2 * time.Second
-	dialTimeout = 5 * time.Second
+	fetchBytes = 8 << 20
+	fetchWait  = 2 * time.Second
 )
 
 // topic reads a model topic. It sends its own fetches, because kgo's consumer does
@@ -29,34 +27,17 @@ type topic struct {
 }
 
 func connect(ctx context.Context, cfg FollowConfig) (*topic, error) {
-	options := []kgo.Opt{kgo.SeedBrokers(cfg.Brokers...), kgo.ClientID("etastream-model"), kgo.DialTimeout(dialTimeout), kgo.RequestRetries(1)}
-	if cfg.TLS != nil {
-		options = append(options, kgo.DialTLSConfig(cfg.TLS))
+	mechanism, err := login.SASL{Mechanism: cfg.SASLMechanism, Username: cfg.SASLUsername, Password: cfg.SASLPassword, Token: cfg.SASLToken, AWS: cfg.AWSCredentials}.Method()
+	if err != nil {
+		return nil, err
 	}
-	switch login := (scram.Auth{User: cfg.SASLUsername, Pass: cfg.SASLPassword}); strings.ToLower(cfg.SASLMechanism) {
-	case "":
-		if login.User != "" || login.Pass != "" {
-			return nil, errors.New("a SASL user name or password needs a SASLMechanism")
-		}
-	case "plain":
-		options = append(options, kgo.SASL(plain.Auth{User: login.User, Pass: login.Pass}.AsMechanism()))
-	case "scram-sha-256":
-		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
-	case "scram-sha-512":
-		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
-	default:
-		return nil, fmt.Errorf("the SASL mechanism %q is not plain, scram-sha-256 or scram-sha-512", cfg.SASLMechanism)
-	}
-	client, err := kgo.NewClient(options...)
+	client, err := kgo.NewClient(append(login.Options(cfg.Brokers, cfg.TLS, mechanism), kgo.ClientID("etastream-model"))...)
 	if err != nil {
 		return nil, err
 	}
 	if err := client.Ping(ctx); err != nil {
 		client.Close()
-		if errors.Is(err, io.EOF) {
-			err = fmt.Errorf("the broker hung up, so check TLS and the SASL login: %w", err)
-		}
-		return nil, fmt.Errorf("connect to %s: %w", strings.Join(cfg.Brokers, ","), err)
+		return nil, fmt.Errorf("connect to %s: %w", strings.Join(cfg.Brokers, ","), login.Explain(err, cfg.TLS != nil, mechanism != nil))
 	}
 	return &topic{client, cfg.Topic}, nil
 }
@@ -84,9 +65,10 @@ func (t *topic) read(ctx context.Context, add func(*kgo.Record), damaged func(er
 			damaged(fmt.Errorf("offset %d is skipped: %w", next, fetched.Err))
 			next++
 		}
-		// A broker sends nothing only if compaction has removed all that follows.
-		if offset = next; offset >= answer.LastStableOffset || len(answer.RecordBatches) == 0 {
+		if offset = next; offset >= answer.LastStableOffset {
 			atEnd()
+		} else if len(answer.RecordBatches) == 0 { // which does not prove that nothing follows
+			time.Sleep(minPause)
 		}
 	}
 }

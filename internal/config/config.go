@@ -29,6 +29,8 @@ const (
 	Plain       = "plain"
 	ScramSHA256 = "scram-sha-256"
 	ScramSHA512 = "scram-sha-512"
+	OAuthBearer = "oauthbearer"
+	MSKIAM      = "aws-msk-iam"
 )
 
 // Auto leaves the task or the loss to be settled from the data.
@@ -103,6 +105,7 @@ type Kafka struct {
 	Envelope               string // "", table.Debezium or table.Connect
 	Schemas                Schemas
 	CreateTopics           bool
+	Replicas, MinInSync    int // of the topics that are created; 0: auto
 	Models, State, Rejects string
 	SessionTimeout         time.Duration
 	OnLostOffset           string  // Fail or Earliest
@@ -128,8 +131,15 @@ type TLS struct {
 
 // SASL authenticates to the brokers. It holds no secret, so a Config is safe to log.
 type SASL struct {
-	Mechanism              string // "" (off), Plain, ScramSHA256 or ScramSHA512
+	Mechanism              string // "" for none
 	Username, PasswordFile string
+	OAuth                  OAuth
+}
+
+// OAuth says where bearer tokens come from: a server, or a file that something else renews.
+type OAuth struct {
+	TokenURL, ClientID, ClientSecretFile, TokenFile string
+	Scopes                                          []string
 }
 
 // Data says what the input's columns mean.

@@ -45,7 +45,7 @@ func webAddress(v value) (string, error) {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
 		return "", errors.New("want a URL that starts with http:// or https://")
 	}
-	return strings.TrimSuffix(s, "/"), nil
+	return s, nil
 }
 
 func (l *loader) checkSchemas(need Need) {

@@ -46,6 +46,8 @@ func jobKeys(c *Config) []key {
 		{"kafka.message", "", into(&k.Schemas.Message, text)},
 		{"kafka.group", "", into(&k.Group, text)},
 		{"kafka.create_topics", "true", into(&k.CreateTopics, boolean)},
+		{"kafka.replicas", Auto, into(&k.Replicas, whole(1, 16, auto))},
+		{"kafka.min_insync_replicas", Auto, into(&k.MinInSync, whole(1, 16, auto))},
 		{"kafka.models", "", into(&k.Models, topic)},
 		{"kafka.state", "", into(&k.State, topic)},
 		{"kafka.rejects", "", into(&k.Rejects, topic)},
@@ -57,9 +59,14 @@ func jobKeys(c *Config) []key {
 		{"kafka.tls.cert_file", "", into(&k.TLS.CertFile, text)},
 		{"kafka.tls.key_file", "", into(&k.TLS.KeyFile, text)},
 		{"kafka.tls.server_name", "", into(&k.TLS.ServerName, text)},
-		{"kafka.sasl.mechanism", "", into(&k.SASL.Mechanism, oneOf(Plain, ScramSHA256, ScramSHA512))},
+		{"kafka.sasl.mechanism", "", into(&k.SASL.Mechanism, oneOf(Plain, ScramSHA256, ScramSHA512, OAuthBearer, MSKIAM))},
 		{"kafka.sasl.username", "", into(&k.SASL.Username, text)},
 		{"kafka.sasl.password_file", "", into(&k.SASL.PasswordFile, text)},
+		{"kafka.sasl.oauth.token_url", "", into(&k.SASL.OAuth.TokenURL, webAddress)},
+		{"kafka.sasl.oauth.client_id", "", into(&k.SASL.OAuth.ClientID, text)},
+		{"kafka.sasl.oauth.client_secret_file", "", into(&k.SASL.OAuth.ClientSecretFile, text)},
+		{"kafka.sasl.oauth.scopes", "", into(&k.SASL.OAuth.Scopes, names)},
+		{"kafka.sasl.oauth.token_file", "", into(&k.SASL.OAuth.TokenFile, text)},
 
 		{"data.label", "", into(&d.Labels, someNames)},
 		{"data.task", Auto, into(&d.Task, oneOf(Auto, Regression, Classification))},
@@ -125,9 +132,10 @@ func kernelKeys(prefix string, k *Kernel) []key {
 const (
 	passwordPath         = "kafka.sasl.password"
 	registryPasswordPath = "kafka.registry.password"
+	clientSecretPath     = "kafka.sasl.oauth.client_secret"
 	tokenPath            = "http.token"
 )
 
-var secretPaths = []string{passwordPath, registryPasswordPath, tokenPath}
+var secretPaths = []string{passwordPath, registryPasswordPath, clientSecretPath, tokenPath}
 
 func isSecret(path string) bool { return slices.Contains(secretPaths, path) }

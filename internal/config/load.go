@@ -184,6 +184,7 @@ func (l *loader) fillDefaults() {
 		}
 	}
 	k.Group = cmp.Or(k.Group, k.State)
+	k.Schemas.Registry.URL = strings.TrimSuffix(k.Schemas.Registry.URL, "/")
 	s.Format = cmp.Or(s.Format, k.Format)
 	if !l.has("kafka.tls.enabled") {
 		k.TLS.Enabled = k.TLS != TLS{}

@@ -95,7 +95,7 @@ http: {listen: ":0", predict: true, token_file: tf}
 		Kafka: Kafka{
 			Brokers: []string{"a:1", "b:2"}, Input: "in", Format: JSON, Group: "s", Models: "m", State: "s", Rejects: "r",
 			SessionTimeout: time.Minute, OnLostOffset: Earliest, MaxRejectShare: 1,
-			TLS: TLS{true, "ca", "cert", "key", "sn"}, SASL: SASL{ScramSHA256, "U", "pf"},
+			TLS: TLS{true, "ca", "cert", "key", "sn"}, SASL: SASL{Mechanism: ScramSHA256, Username: "U", PasswordFile: "pf"},
 		},
 		Data: Data{
 			Labels: []string{"y"}, Task: Classification, Classes: []string{"u", "v"}, ClassWeights: []float64{1, 2.5},

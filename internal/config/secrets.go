@@ -71,6 +71,18 @@ func (s SASL) Password() (string, error) {
 	return password, err
 }
 
+// ClientSecret returns ETASTREAM_KAFKA_SASL_OAUTH_CLIENT_SECRET, or else the content of ClientSecretFile.
+func (o OAuth) ClientSecret() (string, error) {
+	s, err := secret(clientSecretPath, o.ClientSecretFile)
+	if err == nil && s == "" {
+		err = fmt.Errorf("kafka.sasl.oauth has no client secret: set %s or %s_file", envName(clientSecretPath), clientSecretPath)
+	}
+	return s, err
+}
+
+// Token returns what TokenFile holds now.
+func (o OAuth) Token() (string, error) { return secret("kafka.sasl.oauth.token", o.TokenFile) }
+
 // Token returns ETASTREAM_HTTP_TOKEN, or else the content of TokenFile, or ""
 // if neither is set.
 func (h HTTP) Token() (string, error) { return secret(tokenPath, h.TokenFile) }

@@ -90,7 +90,17 @@ func (l *loader) checkSecurity(need Need) {
 	}
 	l.needs("kafka.tls.cert_file", t.CertFile != "", "kafka.tls.key_file")
 	l.needs("kafka.tls.key_file", t.KeyFile != "", "kafka.tls.cert_file")
-	l.needs("kafka.sasl.mechanism", s.Mechanism != "", "kafka.sasl.username")
+	l.needs("kafka.sasl.mechanism", s.Mechanism != "" && s.Mechanism != OAuthBearer && s.Mechanism != MSKIAM, "kafka.sasl.username")
+	switch server, file := s.OAuth.TokenURL != "", s.OAuth.TokenFile != ""; {
+	case s.Mechanism == OAuthBearer && server == file && !l.rejected["kafka.sasl.oauth.token_url"]:
+		l.problem("kafka.sasl.mechanism", "oauthbearer needs one of kafka.sasl.oauth.token_url and kafka.sasl.oauth.token_file")
+	case s.Mechanism != OAuthBearer && (server || file):
+		l.problem("kafka.sasl.mechanism", "must be oauthbearer, since kafka.sasl.oauth is set")
+	}
+	l.needs("kafka.sasl.oauth.token_url", s.OAuth.TokenURL != "", "kafka.sasl.oauth.client_id")
+	if k := l.Kafka; k.Replicas > 0 && k.MinInSync > k.Replicas {
+		l.problem("kafka.min_insync_replicas", "is more than kafka.replicas, so nothing could be written")
+	}
 	l.needs("kafka.sasl.username", s.Username != "", "kafka.sasl.mechanism")
 	l.needs("kafka.sasl.password_file", s.PasswordFile != "", "kafka.sasl.mechanism")
 	if need&NeedKafka != 0 && s.Mechanism == Plain && !t.Enabled {

@@ -49,7 +49,7 @@ func apacheListeners(t *testing.T, id identity) listeners {
 	addSCRAM(f, 1, sha256.New)
 	addSCRAM(f, 2, sha512.New)
 	eventually(t, "the SCRAM logins work", func() bool {
-		c, err := Connect(f.ctx, Config{Brokers: []string{l.sasl}, SASL: SASL{"scram-sha-512", "admin", password}})
+		c, err := Connect(f.ctx, Config{Brokers: []string{l.sasl}, SASL: as("scram-sha-512", "admin", password)})
 		if err == nil {
 			c.Close()
 		}
@@ -68,7 +68,7 @@ func addSCRAM(f *fixture, mechanism int8, h func() hash.Hash) {
 	}}}
 	res, err := req.RequestWith(f.ctx, f.peer())
 	check(f.t, err)
-	check(f.t, brokerError(res.Results[0].ErrorCode, ""))
+	check(f.t, brokerError(res.Results[0].ErrorCode, nil))
 }
 
 // allowTopics gives guest rights on the topics whose names start with prefix.
@@ -82,5 +82,5 @@ func allowTopics(admin *fixture, prefix string, operations ...kmsg.ACLOperation)
 	}
 	res, err := req.RequestWith(admin.ctx, admin.peer(kgo.SASL(plain.Auth{User: "admin", Pass: password}.AsMechanism())))
 	check(admin.t, err)
-	check(admin.t, brokerError(res.Results[0].ErrorCode, ""))
+	check(admin.t, brokerError(res.Results[0].ErrorCode, nil))
 }

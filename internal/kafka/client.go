@@ -1,16 +1,17 @@
-// Package kafka is a small Kafka client that is safe for concurrent use.
+// Package kafka is what the job needs of Kafka. It is safe for concurrent use.
 //
 // Every call retries transient faults, such as broker restarts, leader moves and
 // timeouts, until its context ends or [Config.Patience] is spent. Errors name the
 // topic, partition and offset, and wrap their cause.
 //
-// It speaks the protocol through kafka-go but routes requests itself. kafka-go's
-// Reader delivers aborted records and hangs on empty batches, and its Transport
-// answers from metadata that errors do not refresh, so that a dead broker or a
-// wrong password shows as a missing topic.
+// kafka-go writes records. franz-go does the rest: connections, signing in again,
+// waiting out quotas, the consumer group and the parsing of batches. kafka-go's own
+// Heartbeat answer has its fields in the wrong order, and its metadata has no topic ids
+// and is not refreshed by errors.
 //
-// Importing this package replaces kafka-go's Fetch and Heartbeat messages for the
-// whole process, so a library that runs inside other programs must not import it.
+// The fetch requests are made here, since neither library's consumer will do. kafka-go's
+// delivers aborted records. franz-go's does not say how far it has come past batches
+// that hold no record, so it cannot read to an end, and it cannot step over a damaged batch.
 package kafka
 
 import (
@@ -22,12 +23,19 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/segmentio/kafka-go/protocol/metadata"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/etastream/etastream/internal/login"
 )
 
 const (
+	clientID        = "etastream"
 	defaultPatience = 2 * time.Minute
 	// connectPatience is short because a fault at start-up is usually a wrong setting.
 	connectPatience = 2 * time.Second
@@ -39,25 +47,31 @@ const (
 type Config struct {
 	Brokers  []string    // HOST:PORT of at least one broker
 	TLS      *tls.Config // nil means plaintext
-	SASL     SASL
+	SASL     login.SASL
 	Patience time.Duration // how long a call goes on after its first fault; zero means 2 minutes
 	Log      *slog.Logger  // nil discards
+	// Of the topics that are created. Zero means three and two, as far as there are brokers.
+	Replicas, MinInSync int
 }
 
 // Client talks to one cluster.
 type Client struct {
-	pool     *pool
-	routes   routes
-	patience time.Duration
-	timeout  time.Duration
-	log      *slog.Logger
-	life     context.Context // ends at Close
-	end      context.CancelFunc
+	cfg       Config
+	mechanism sasl.Mechanism
+	admin     *kgo.Client
+	timeout   time.Duration
+	life      context.Context // ends at Close
+	end       context.CancelFunc
+
+	brokers atomic.Pointer[[]kmsg.MetadataResponseBroker]
+	routes  sync.Map // topic → *route
+	writers sync.Map // topic → *writer
+	failing sync.Map // *faultRun → Fault
 }
 
 // Connect checks that a broker answers, accepts the credentials and advertises an
 // address that can be reached. Otherwise it gives the cause within seconds.
-func Connect(ctx context.Context, cfg Config) (*Client, error) {
+func Connect(ctx context.Context, cfg Config) (c *Client, err error) {
 	if len(cfg.Brokers) == 0 {
 		return nil, errors.New("connect to Kafka: no broker address is given")
 	}
@@ -66,19 +80,16 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 			return nil, fmt.Errorf("connect to Kafka: broker address %q is not HOST:PORT", addr)
 		}
 	}
-	mechanism, err := cfg.SASL.mechanism()
+	cfg.Patience, cfg.Log = cmp.Or(cfg.Patience, defaultPatience), cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	c = &Client{cfg: cfg, timeout: min(requestTimeout, max(cfg.Patience, connectPatience))}
+	c.life, c.end = context.WithCancel(context.Background())
+	if c.mechanism, err = cfg.SASL.Method(); err == nil {
+		c.admin, err = c.dial()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka: %w", err)
 	}
-	c := &Client{
-		pool:     &pool{dialer: dialer{tls: cfg.TLS, sasl: mechanism}},
-		routes:   routes{seeds: slices.Clone(cfg.Brokers)},
-		patience: cmp.Or(cfg.Patience, defaultPatience),
-		log:      cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)),
-	}
-	c.timeout = min(requestTimeout, max(c.patience, connectPatience))
-	c.life, c.end = context.WithCancel(context.Background())
-	op := operation{what: "connect to Kafka", patience: min(c.patience, connectPatience), quiet: true}
+	op := operation{what: "connect to Kafka", patience: min(cfg.Patience, connectPatience), quiet: true}
 	if err := c.retry(ctx, op, c.probe); err != nil {
 		c.Close()
 		return nil, err
@@ -86,47 +97,39 @@ func Connect(ctx context.Context, cfg Config) (*Client, error) {
 	return c, nil
 }
 
+// dial returns a client with connections of its own. A broker serves a connection's
+// requests in order, and mutes it under a quota.
+func (c *Client) dial(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat(login.Options(c.cfg.Brokers, c.cfg.TLS, c.mechanism), []kgo.Opt{
+		kgo.ClientID(clientID), kgo.WithContext(c.life), kgo.RequestTimeoutOverhead(c.timeout), kgo.BrokerMaxReadBytes(1 << 30),
+		kgo.MaxDecompressBatchBytes(maxDecompressed),
+	}, options)...)
+}
+
 // Close ends all calls and connections. Close groups first, or the broker will
 // notice that they have gone only after their session timeout.
 func (c *Client) Close() {
 	c.end()
-	c.pool.close()
+	c.admin.Close()
+	for _, w := range c.writers.Range {
+		w.(*writer).transport.CloseIdleConnections()
+	}
 }
 
 func (c *Client) probe(ctx context.Context) error {
-	if err := c.probeAny(ctx, c.routes.seeds); err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, login.DialTimeout)
+	defer cancel()
+	if err := c.admin.Ping(ctx); err != nil {
+		return fmt.Errorf("%v: %w", c.cfg.Brokers, login.Explain(err, c.cfg.TLS != nil, c.mechanism != nil))
 	}
-	if err := c.probeAny(ctx, c.routes.advertised()); err != nil {
+	cluster, err := c.metadata(ctx)
+	for i := 0; cluster != nil && i < len(cluster.Brokers); i++ {
+		if _, err = kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, c.admin.Broker(int(cluster.Brokers[i].NodeID))); err == nil {
+			break
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("the cluster answers, but not at the addresses in its advertised.listeners: %w", err)
 	}
 	return nil
-}
-
-// probeAny asks all addresses at once, so that dead ones cost no time.
-func (c *Client) probeAny(ctx context.Context, addrs []string) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	results := make(chan error, len(addrs))
-	for _, addr := range addrs {
-		go func() {
-			_, err := c.metadataFrom(ctx, addr, &metadata.Request{TopicNames: []string{}})
-			if hungUp(err) && !errors.As(err, new(dialError)) && c.pool.dialer.sasl == nil {
-				err = fmt.Errorf("%w (the broker hung up after the greeting: it may require SASL)", err)
-			}
-			results <- err
-		}()
-	}
-	var all error
-	for range addrs {
-		switch err := <-results; {
-		case err == nil:
-			return nil
-		case all == nil:
-			all = err
-		default:
-			all = fmt.Errorf("%w; %w", all, err)
-		}
-	}
-	return all
 }

@@ -1,43 +1,45 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/describeconfigs"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // CheckCompacted checks that a topic is fit to hold state. Settings that could
 // lose data give an error, and those that only let it grow give warnings, as does
-// having no right to read them. Each says how to put things right.
+// being unable to read them. Each says how to put things right.
 func (c *Client) CheckCompacted(ctx context.Context, topic string) (warnings []string, err error) {
-	partitions, err := c.Partitions(ctx, topic)
+	r, err := c.describe(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
-	var cfg topicConfig
-	op := operation{what: fmt.Sprintf("read the settings of topic %q", topic)}
-	err = c.retry(ctx, op, func(ctx context.Context) (err error) {
-		cfg, err = c.topicConfig(ctx, topic)
-		return err
-	})
 	var hazards []string
-	switch {
-	case isAny(err, kafkago.TopicAuthorizationFailed, kafkago.ClusterAuthorizationFailed):
-		warnings = []string{"its settings cannot be checked: allow this user DescribeConfigs on it, or make sure that it has cleanup.policy=compact"}
-	case err != nil:
+	cfg, err := c.topicConfig(ctx, topic)
+	if ctx.Err() != nil {
 		return nil, err
-	default:
+	} else if err != nil {
+		warnings = []string{fmt.Sprintf("its settings cannot be checked, for want of DescribeConfigs (%v): make sure that it has cleanup.policy=compact", err)}
+	} else {
 		hazards, warnings = cfg.hazards(), cfg.growth()
+	}
+	replicas, inSync := c.replication()
+	if n := len(r.Partitions[0].Replicas); n < replicas {
+		warnings = append(warnings, fmt.Sprintf("it has a replication factor of %d, so losing a broker's disk can lose it: raise that to %d, or set kafka.replicas", n, replicas))
+	}
+	if n := cfg.number("min.insync.replicas", int64(inSync)); n < int64(inSync) {
+		warnings = append(warnings, fmt.Sprintf("min.insync.replicas=%d lets acknowledged writes be lost: set it to %d, or set kafka.min_insync_replicas", n, inSync))
 	}
 	for i, w := range warnings {
 		warnings[i] = fmt.Sprintf("topic %q: %s", topic, w)
 	}
-	if partitions != 1 {
+	if partitions := len(r.Partitions); partitions != 1 {
 		hazards = append(hazards, fmt.Sprintf("it has %d partitions, which have no common order: create it again with one", partitions))
 	}
 	if len(hazards) > 0 {
@@ -49,25 +51,23 @@ func (c *Client) CheckCompacted(ctx context.Context, topic string) (warnings []s
 // topicConfig holds a topic's effective settings.
 type topicConfig map[string]string
 
-func (c *Client) topicConfig(ctx context.Context, topic string) (topicConfig, error) {
-	addr, err := c.leader(ctx, topic, 0)
-	if err != nil {
-		return nil, err
-	}
-	res, err := exchange[*describeconfigs.Response](ctx, c, addr, 0, &describeconfigs.Request{
-		Resources: []describeconfigs.RequestResource{{ResourceType: int8(kafkago.ResourceTypeTopic), ResourceName: topic}},
+// topicConfig gives up soon: some brokers hang up on the request, or do not know it.
+func (c *Client) topicConfig(ctx context.Context, topic string) (cfg topicConfig, err error) {
+	req := kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}}
+	err = c.retry(ctx, operation{what: "read the settings", patience: connectPatience, quiet: true}, func(ctx context.Context) error {
+		res, err := req.RequestWith(ctx, c.admin)
+		if err != nil || len(res.Resources) != 1 {
+			return cmp.Or(err, errIncomplete)
+		}
+		cfg = topicConfig{}
+		for _, entry := range res.Resources[0].Configs {
+			if entry.Value != nil {
+				cfg[entry.Name] = *entry.Value
+			}
+		}
+		return kerr.ErrorForCode(res.Resources[0].ErrorCode)
 	})
-	if err != nil {
-		return nil, err
-	}
-	if len(res.Resources) != 1 {
-		return nil, errIncomplete
-	}
-	cfg := topicConfig{}
-	for _, entry := range res.Resources[0].ConfigEntries {
-		cfg[entry.ConfigName] = entry.ConfigValue
-	}
-	return cfg, brokerError(res.Resources[0].ErrorCode, res.Resources[0].ErrorMessage)
+	return cfg, err
 }
 
 func (t topicConfig) cleansBy(policy string) bool {
@@ -86,9 +86,6 @@ func (t topicConfig) hazards() (found []string) {
 	if t.cleansBy("delete") && (t.number("retention.ms", 0) >= 0 || t.number("retention.bytes", -1) >= 0) {
 		found = append(found, fmt.Sprintf("cleanup.policy=%s deletes records by age or size: set cleanup.policy=compact", t["cleanup.policy"]))
 	}
-	if n := t.number("max.message.bytes", maxBatchBytes); n < maxBatchBytes {
-		found = append(found, fmt.Sprintf("max.message.bytes=%d refuses writes of 1 MB: set max.message.bytes=1048588", n))
-	}
 	return found
 }
 
@@ -100,8 +97,8 @@ func (t topicConfig) growth() (found []string) {
 		}
 		return []string{"it is not compacted, so it grows for ever: set cleanup.policy=compact"}
 	}
-	if n := t.number("segment.bytes", 0); n > largeSegment && t.number("segment.ms", hourMs+1) > hourMs {
-		found = append(found, fmt.Sprintf("segment.bytes=%d leaves that much uncompacted, which slows start-up: set segment.bytes=16777216", n))
+	if n := t.number("segment.bytes", 0); n > largeSegment && t.number("segment.ms", 5*hourMs) > 4*hourMs {
+		found = append(found, fmt.Sprintf("segment.bytes=%d leaves that much uncompacted, which slows start-up: set segment.bytes=52428800", n))
 	}
 	if n := t.number("min.compaction.lag.ms", 0); n > hourMs {
 		found = append(found, fmt.Sprintf("min.compaction.lag.ms=%d delays compaction, which slows start-up: set min.compaction.lag.ms=0", n))

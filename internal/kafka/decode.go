@@ -2,14 +2,11 @@ package kafka
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"net"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,22 +26,9 @@ var (
 	errBudget    = errors.New("the answer is full")
 )
 
-// cappedCodecs returns franz-go's bounded decompressor, which only a client can
-// make. That client is closed at once and cannot connect.
-var cappedCodecs = sync.OnceValue(func() kgo.Decompressor {
-	client, err := kgo.NewClient(
-		kgo.MaxDecompressBatchBytes(maxDecompressed),
-		kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return nil, net.ErrClosed }),
-	)
-	if err != nil {
-		panic(err)
-	}
-	defer client.Close()
-	return client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
-})
-
 // budgeted decompresses batches until their total passes a budget.
 type budgeted struct {
+	kgo.Decompressor
 	left int
 	err  error // why the last batch was refused
 }
@@ -53,7 +37,7 @@ func (b *budgeted) Decompress(src []byte, codec kgo.CompressionCodecType) (out [
 	if b.left <= 0 {
 		return nil, errBudget
 	}
-	out, b.err = cappedCodecs().Decompress(src, codec)
+	out, b.err = b.Decompressor.Decompress(src, codec)
 	if errors.Is(b.err, kgo.ErrMaxDecompress) {
 		b.err = errTooLarge
 	} else if b.err != nil {
@@ -65,12 +49,12 @@ func (b *budgeted) Decompress(src []byte, codec kgo.CompressionCodecType) (out [
 
 // decode returns the committed records from offset on. It reports a bad batch
 // only if it can make no progress, so that what precedes one is delivered first.
-func decode(p *fetchPartition, offset int64, budget int) (Fetched, error) {
-	first, span := usableBatches(p.Batches, offset)
+func decode(p *kmsg.FetchResponseTopicPartition, offset int64, budget int, codecs kgo.Decompressor) (Fetched, error) {
+	first, span := usableBatches(p.RecordBatches, offset)
 	if first == nil {
 		return Fetched{Next: offset, End: p.LastStableOffset}, nil
 	}
-	out, err := parse(span, p, offset, budget)
+	out, err := parse(span, p, offset, budgeted{Decompressor: codecs, left: budget})
 	switch {
 	case out.Next > offset:
 		return out, nil
@@ -84,12 +68,8 @@ func decode(p *fetchPartition, offset int64, budget int) (Fetched, error) {
 }
 
 // parse reads whole batches up to the first that it cannot, and says why it stopped.
-func parse(span []byte, p *fetchPartition, offset int64, budget int) (Fetched, error) {
-	raw := kmsg.FetchResponseTopicPartition{RecordBatches: span}
-	for _, txn := range p.Aborted {
-		raw.AbortedTransactions = append(raw.AbortedTransactions,
-			kmsg.FetchResponseTopicPartitionAbortedTransaction{ProducerID: txn.ProducerID, FirstOffset: txn.FirstOffset})
-	}
+func parse(span []byte, p *kmsg.FetchResponseTopicPartition, offset int64, codecs budgeted) (Fetched, error) {
+	raw := kmsg.FetchResponseTopicPartition{RecordBatches: span, AbortedTransactions: p.AbortedTransactions}
 	// franz-go passes silently over the malformed records of a batch, so those that
 	// it decodes are counted against each header.
 	sound, short := 0, false
@@ -100,7 +80,6 @@ func parse(span []byte, p *fetchPartition, offset int64, budget int) (Fetched, e
 			short = true
 		}
 	}
-	codecs := budgeted{left: budget}
 	opts := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted()}
 	parsed, next := kgo.ProcessFetchPartition(opts, &raw, &codecs, count)
 	if short {
@@ -114,7 +93,7 @@ func parse(span []byte, p *fetchPartition, offset int64, budget int) (Fetched, e
 func convert(in []*kgo.Record) []Record {
 	out := make([]Record, len(in))
 	for i, r := range in {
-		out[i] = Record{Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value}
+		out[i] = Record{Offset: r.Offset, Epoch: r.LeaderEpoch + 1, Time: r.Timestamp, Key: r.Key, Value: r.Value}
 		for _, h := range r.Headers {
 			out[i].Headers = append(out[i].Headers, Header(h))
 		}

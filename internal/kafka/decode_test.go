@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -39,9 +40,15 @@ func zstdOf(t *testing.T, data []byte) []byte {
 	return out
 }
 
+func decodeAll(data []byte, offset int64) (Fetched, error) {
+	client, _ := (&Client{cfg: Config{Brokers: []string{"127.0.0.1:1"}}, life: context.Background(), timeout: hang}).dial()
+	defer client.Close()
+	return decode(&kmsg.FetchResponseTopicPartition{RecordBatches: data}, offset, defaultFetchBytes, client.OptValue(kgo.WithDecompressor).(kgo.Decompressor))
+}
+
 func wantDecoded(t *testing.T, data []byte, offset, next int64, want ...string) {
 	t.Helper()
-	got, err := decode(&fetchPartition{Batches: data}, offset, defaultFetchBytes)
+	got, err := decodeAll(data, offset)
 	if err != nil || got.Next != next || !slices.Equal(entries(got.Records), want) {
 		t.Fatalf("from %d: got %.40q up to %d (%v), want %.40q up to %d", offset, entries(got.Records), got.Next, err, want, next)
 	}
@@ -78,7 +85,7 @@ func TestBadBatchCanBeSteppedOver(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			data := slices.Concat(plainBatch(0, "before"), c.batch, plainBatch(4, "after"))
 			wantDecoded(t, data, 0, 1, "0:before")
-			_, err := decode(&fetchPartition{Batches: data}, 1, defaultFetchBytes)
+			_, err := decodeAll(data, 1)
 			var bad *BadBatchError
 			if !errors.As(err, &bad) || bad.Offset != 1 || bad.Next != 4 || transient(err) {
 				t.Fatalf("got %v", err)
@@ -92,7 +99,7 @@ func TestBadBatchCanBeSteppedOver(t *testing.T) {
 func TestFailedChecksumIsRetriedNotSkipped(t *testing.T) {
 	data := plainBatch(0, "value")
 	data[len(data)-2] ^= 1
-	_, err := decode(&fetchPartition{Batches: data}, 0, defaultFetchBytes)
+	_, err := decodeAll(data, 0)
 	wantError(t, err, "checksum")
 	if !transient(err) {
 		t.Error("the error is not retried")

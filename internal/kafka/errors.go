@@ -1,10 +1,11 @@
 package kafka
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 
-	kafkago "github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // ErrNoTopic means that a live broker has said, more than once, that the topic
@@ -53,14 +54,14 @@ func permanent(err error) error {
 }
 
 // brokerError turns a response's error code into an error, or nil.
-func brokerError(code int16, detail string) error {
+func brokerError(code int16, detail *string) error {
 	switch {
 	case code == 0:
 		return nil
-	case detail == "":
-		return kafkago.Error(code)
+	case detail == nil || *detail == "":
+		return kerr.ErrorForCode(code)
 	}
-	return fmt.Errorf("%w (%s)", kafkago.Error(code), detail)
+	return fmt.Errorf("%w (%s)", kerr.ErrorForCode(code), *detail)
 }
 
 func isAny(err error, targets ...error) bool {
@@ -75,17 +76,17 @@ func isAny(err error, targets ...error) bool {
 // transient reports whether another attempt could succeed. What is neither marked
 // nor a broker's verdict is a fault of the network, and so could.
 func transient(err error) bool {
-	if errors.As(err, new(permanentError)) {
+	if errors.As(err, new(permanentError)) || errors.As(err, new(*tls.CertificateVerificationError)) {
 		return false
 	}
-	var code kafkago.Error
+	var code *kerr.Error
 	if !errors.As(err, &code) {
 		return true
 	}
-	return code.Temporary() || isAny(code, kafkago.Unknown, kafkago.BrokerNotAvailable, kafkago.ReplicaNotAvailable) || staleMember(code)
+	return code.Retriable || isAny(code, kerr.UnknownServerError, kerr.BrokerNotAvailable, kerr.ReplicaNotAvailable, kerr.FencedLeaderEpoch) || staleMember(code)
 }
 
 // staleMember reports whether the group has moved on, so that a member must join again.
 func staleMember(err error) bool {
-	return isAny(err, kafkago.RebalanceInProgress, kafkago.IllegalGeneration, kafkago.UnknownMemberId)
+	return isAny(err, kerr.RebalanceInProgress, kerr.IllegalGeneration, kerr.UnknownMemberID)
 }

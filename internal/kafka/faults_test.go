@@ -45,7 +45,7 @@ func TestBrokerRestart(t *testing.T) {
 		results <- err
 	}()
 	go func() { results <- m.Commit(f.ctx, map[int]int64{0: 1}) }()
-	eventually(t, "the retry is logged", func() bool { return f.logs.has("produce to topic") })
+	eventually(t, "the retry is logged", func() bool { return f.logs.has("retrying") && f.Away().Cause != nil })
 	b.Restart()
 	back := time.Now()
 	for range cap(results) {
@@ -53,7 +53,7 @@ func TestBrokerRestart(t *testing.T) {
 	}
 	t.Logf("recovered %v after the broker", time.Since(back))
 	f.wantLog(0, 2, "0:before", "1:after")
-	if !f.logs.has("recovered") {
+	if !f.logs.has("recovered") || f.Away().Cause != nil {
 		t.Error("the recovery was not logged")
 	}
 }
@@ -99,9 +99,6 @@ func TestUnansweredRequestIsRetried(t *testing.T) {
 	cluster.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) { return nil, nil, true })
 	f.write("a")
 	f.wantLog(0, 1, "0:a")
-	if !f.logs.has("i/o timeout") {
-		t.Error("the timeout was not logged")
-	}
 }
 
 func TestStaleMetadataIsNotAMissingTopic(t *testing.T) {

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -11,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	kafkago "github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -29,6 +28,11 @@ func TestRecordsSurviveTheRoundTrip(t *testing.T) {
 	last, err := f.Produce(f.ctx, f.topic, 0, want...)
 	check(t, err)
 	got, _ := f.read(0, FetchOptions{})
+	for i, r := range got {
+		if want[i].Time, want[i].Epoch = r.Time, r.Epoch; time.Since(r.Time).Abs() > hang {
+			t.Errorf("record %d has the time %v", i, r.Time)
+		}
+	}
 	if last != 2 || !reflect.DeepEqual(got, want) {
 		t.Fatalf("last offset %d, records %#v", last, got)
 	}
@@ -47,7 +51,7 @@ func TestRecordsSurviveTheRoundTrip(t *testing.T) {
 func TestProduceSplitsUnderTheLimit(t *testing.T) {
 	t.Parallel()
 	f := connect(t, Config{Brokers: []string{brokertest.Addr(t)}})
-	f.createWith(1, fmt.Sprint("max.message.bytes=", maxBatchBytes))
+	f.createAs(1, fmt.Sprint("max.message.bytes=", maxBatchBytes))
 	var values, want []string
 	for i, size := range append(slices.Repeat([]int{99_990}, 25), 999_000, 1, 999_000) {
 		values = append(values, strings.Repeat(string(rune('A'+i)), size))
@@ -59,7 +63,7 @@ func TestProduceSplitsUnderTheLimit(t *testing.T) {
 	f.wantLog(0, 28, want...)
 
 	_, err := f.Produce(f.ctx, f.topic, 0, Record{Value: make([]byte, 2<<20)})
-	if !errors.Is(err, kafkago.MessageSizeTooLarge) {
+	if !errors.Is(err, kerr.MessageTooLarge) {
 		t.Errorf("an oversized record gave %v", err)
 	}
 	wantError(t, err, f.topic, "partition 0")
@@ -118,7 +122,7 @@ func TestEveryCodec(t *testing.T) {
 func TestCompactedInput(t *testing.T) {
 	t.Parallel()
 	f := connect(t, Config{Brokers: []string{brokertest.Addr(t)}})
-	f.createWith(1, "cleanup.policy=compact", "segment.ms=1", "min.cleanable.dirty.ratio=0.01")
+	f.createAs(1, "cleanup.policy=compact", "segment.ms=1", "min.cleanable.dirty.ratio=0.01")
 	for _, kv := range [][2]string{{"a", "kept"}, {"b", "old"}, {"b", "new"}, {"c", "old"}, {"c", "older"}, {"c", "new"}, {"d", "active"}} {
 		time.Sleep(5 * time.Millisecond) // each record starts a segment
 		check(t, f.peer().ProduceSync(f.ctx, kgo.KeyStringRecord(kv[0], kv[1])).FirstErr())
@@ -132,20 +136,25 @@ func TestCompactedInput(t *testing.T) {
 	f.wantLog(3, 7, want[2:]...)
 }
 
-func TestEmptyAnswerShortOfTheEnd(t *testing.T) {
+func TestAnEmptyAnswerSkipsNothing(t *testing.T) {
 	t.Parallel()
-	for policy, want := range map[string]int64{"compact": 9, "delete": 4} {
-		cluster, addr := fake(t)
-		f := connect(t, Config{Brokers: []string{addr}})
-		f.createWith(1, "cleanup.policy="+policy)
+	cluster, addr := fake(t)
+	f := connect(t, Config{Brokers: []string{addr}})
+	f.createAs(1, "cleanup.policy=compact")
+	_, err := f.Produce(f.ctx, f.topic, 0, Record{Key: []byte("k"), Value: []byte("a")})
+	check(t, err)
+	blank := func() {
 		cluster.ControlKey(int16(kmsg.Fetch), func(req kmsg.Request) (kmsg.Response, error, bool) {
-			res := req.ResponseKind().(*kmsg.FetchResponse)
-			res.Topics = []kmsg.FetchResponseTopic{{Topic: f.topic, Partitions: []kmsg.FetchResponseTopicPartition{{HighWatermark: 9, LastStableOffset: 9}}}}
+			res, asked := req.ResponseKind().(*kmsg.FetchResponse), req.(*kmsg.FetchRequest).Topics[0]
+			res.Topics = []kmsg.FetchResponseTopic{{TopicID: asked.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{{HighWatermark: 1, LastStableOffset: 1}}}}
 			return res, nil, true
 		})
-		if got, err := f.Fetch(f.ctx, f.topic, 0, 4, FetchOptions{}); err != nil || got.Next != want {
-			t.Errorf("cleanup.policy=%s: got %+v, %v; want Next %d", policy, got, err, want)
-		}
+	}
+	blank()
+	f.wantLog(0, 1, "0:a")
+	blank()
+	if got := f.next(f.cursor(0)); len(got.Records) != 1 {
+		t.Errorf("a cursor gives %+v", got)
 	}
 }
 
@@ -171,34 +180,17 @@ func TestOutOfRange(t *testing.T) {
 	f.wantLog(2, 3, "2:c")
 }
 
-func TestLongPollsBlockNothing(t *testing.T) {
+func TestWritesFitTheTopic(t *testing.T) {
 	t.Parallel()
-	const partitions = 8
-	f := withTopic(t, brokertest.Addr(t), partitions)
-	ctx, cancel := context.WithCancel(f.ctx)
-	defer cancel()
-	results := make(chan error)
-	for p := range partitions {
-		go func() {
-			got, err := f.Fetch(ctx, f.topic, p, 0, FetchOptions{Wait: time.Hour})
-			if err == nil && (len(got.Records) != 1 || p != 0) {
-				err = fmt.Errorf("partition %d gave %+v", p, got)
-			}
-			results <- err
-		}()
-	}
-	time.Sleep(100 * time.Millisecond) // lets the polls reach the broker
-	f.write("wake")
-	check(t, <-results)
-	cancel()
-	for range partitions - 1 {
-		if err := <-results; !errors.Is(err, context.Canceled) {
-			t.Errorf("a cancelled poll gave %v", err)
-		}
-	}
-	time.AfterFunc(50*time.Millisecond, f.Close)
-	if _, err := f.Fetch(f.ctx, f.topic, 1, 0, FetchOptions{Wait: time.Hour}); !errors.Is(err, errClosed) {
-		t.Errorf("a poll on a closing client gave %v", err)
+	f := connect(t, Config{Brokers: []string{brokertest.Addr(t)}})
+	f.createAs(1, "max.message.bytes=262144")
+	f.write(slices.Repeat([]string{strings.Repeat("x", 100_000)}, 9)...)
+	check(t, f.Fitting(f.topic, func(room int) error {
+		_, err := f.Produce(f.ctx, f.topic, 0, Record{Value: make([]byte, room)})
+		return err
+	}))
+	if got, _ := f.read(0, FetchOptions{}); len(got) != 10 || len(got[9].Value) < 200_000 {
+		t.Errorf("there are %d records", len(got))
 	}
 }
 

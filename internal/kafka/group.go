@@ -5,24 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync/atomic"
 	"time"
 
-	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol"
-	"github.com/segmentio/kafka-go/protocol/heartbeat"
-	"github.com/segmentio/kafka-go/protocol/joingroup"
-	"github.com/segmentio/kafka-go/protocol/leavegroup"
-	"github.com/segmentio/kafka-go/protocol/syncgroup"
-)
-
-const (
-	defaultSessionTimeout = 10 * time.Second
-	heartbeatEvery        = 500 * time.Millisecond
-	watchEvery            = 2 * time.Second // between looks for added partitions
-	leaveTimeout          = 2 * time.Second
-	forever               = time.Duration(math.MaxInt64)
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // GroupConfig names a consumer group and the topic that it shares out.
@@ -45,34 +33,33 @@ type Assignment struct {
 type Group struct {
 	client      *Client
 	cfg         GroupConfig
-	assignments chan Assignment
-	current     atomic.Pointer[generation] // nil while joining
+	member      *kgo.Client
 	stop        context.CancelFunc
-	done        chan struct{}
-	err         error // why the membership ended; set before done is closed
-
-	member string // belongs to run
+	assignments chan Assignment
+	total       atomic.Int32
+	ended       atomic.Pointer[error]
 }
 
-type generation struct {
-	id     int32
-	member string
-}
-
-// Join returns at once and keeps a membership alive until [Group.Close], through
-// outages of any length. The end of ctx does not end it, so that a worker that has
-// been told to stop can still commit.
+// Join keeps a membership alive until [Group.Close], through outages of any length. The
+// end of ctx does not end it, so that a worker that has been told to stop can still commit.
 func (c *Client) Join(ctx context.Context, cfg GroupConfig) (*Group, error) {
-	if cfg.Group == "" || cfg.Topic == "" || cfg.SessionTimeout < 0 {
-		return nil, fmt.Errorf("join a group: it needs a name, a topic and a session timeout that is not negative, not %+v", cfg)
+	total, err := c.Partitions(ctx, cfg.Topic)
+	if err != nil {
+		return nil, err
 	}
-	if err := ctx.Err(); err != nil {
+	timeout := cmp.Or(cfg.SessionTimeout, 10*time.Second)
+	g := &Group{client: c, cfg: cfg, assignments: make(chan Assignment, 1)}
+	g.total.Store(int32(total))
+	ctx, g.stop = context.WithCancel(c.life)
+	g.member, err = c.dial(kgo.WithContext(ctx),
+		kgo.ConsumerGroup(cfg.Group), kgo.ConsumeTopics(cfg.Topic), kgo.Balancers(dealer{g}), kgo.WithHooks(dealer{g}), kgo.DisableAutoCommit(),
+		// Members rejoin without waiting for their work, so a slow one is a dead one.
+		kgo.SessionTimeout(timeout), kgo.RebalanceTimeout(timeout), kgo.HeartbeatInterval(min(500*time.Millisecond, timeout/3)),
+		kgo.MetadataMinAge(100*time.Millisecond), kgo.MetadataMaxAge(2*time.Second), // to notice added partitions
+	)
+	if err != nil {
 		return nil, fmt.Errorf("join group %q: %w", cfg.Group, err)
 	}
-	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, defaultSessionTimeout)
-	g := &Group{client: c, cfg: cfg, assignments: make(chan Assignment, 1), done: make(chan struct{})}
-	ctx, g.stop = context.WithCancel(c.life)
-	go g.run(ctx)
 	return g, nil
 }
 
@@ -80,25 +67,6 @@ func (c *Client) Join(ctx context.Context, cfg GroupConfig) (*Group, error) {
 // others may have held the partitions in between. Only the latest is kept, and the
 // channel is never closed.
 func (g *Group) Assignments() <-chan Assignment { return g.assignments }
-
-// Close leaves the group, so that the others take over at once. It may be called twice.
-func (g *Group) Close() {
-	g.stop()
-	<-g.done
-}
-
-func (g *Group) run(ctx context.Context) {
-	defer close(g.done)
-	for g.err == nil {
-		g.err = g.serveGeneration(ctx)
-	}
-	if ctx.Err() == nil {
-		g.publish(Assignment{Err: g.err})
-	} else {
-		g.err = errors.New("the group has been left")
-	}
-	g.leave()
-}
 
 func (g *Group) publish(a Assignment) {
 	select {
@@ -108,141 +76,86 @@ func (g *Group) publish(a Assignment) {
 	g.assignments <- a
 }
 
-// serveGeneration joins, and returns nil when it is time to join again.
-func (g *Group) serveGeneration(ctx context.Context) error {
-	var seen int
-	op := operation{what: fmt.Sprintf("join group %q on topic %q", g.cfg.Group, g.cfg.Topic), patience: forever}
-	err := g.client.retry(ctx, op, func(ctx context.Context) error {
-		leaders, err := g.client.lookUp(ctx, g.cfg.Topic)
+// Close leaves the group, so that the others take over at once. It tries only briefly,
+// since the session timeout does the same job. It may be called twice.
+func (g *Group) Close() {
+	g.ended.CompareAndSwap(nil, new(errors.New("the group has been left")))
+	id, _ := g.member.GroupMetadata()
+	g.stop() // its own leave would wait for a join in progress
+	ctx, cancel := context.WithTimeout(g.client.life, 2*time.Second)
+	defer cancel()
+	if g.member.Close(); id != "" {
+		_, _ = (&kmsg.LeaveGroupRequest{Group: g.cfg.Group, MemberID: id, Members: []kmsg.LeaveGroupRequestMember{{MemberID: id}}}).RequestWith(ctx, g.client.admin)
+	}
+}
+
+// Commit stores, by partition, the next offset to read. It waits out rebalances
+// until ctx ends, and does not check that the partitions are this member's.
+func (g *Group) Commit(ctx context.Context, offsets map[int]int64) error {
+	topic := kmsg.OffsetCommitRequestTopic{Topic: g.cfg.Topic}
+	for p, offset := range offsets {
+		topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: int32(p), Offset: offset, LeaderEpoch: -1})
+	}
+	op := operation{what: fmt.Sprintf("commit offsets of topic %q in group %q", g.cfg.Topic, g.cfg.Group)}
+	return g.client.retry(ctx, op, func(ctx context.Context) error {
+		for len(offsets) > 0 {
+			if ended := g.ended.Load(); ended != nil {
+				return permanent(*ended)
+			}
+			if err := g.commit(ctx, topic); !staleMember(err) || !sleep(ctx, 5*minBackoff) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (g *Group) commit(ctx context.Context, topic kmsg.OffsetCommitRequestTopic) error {
+	req := kmsg.NewPtrOffsetCommitRequest()
+	if req.MemberID, req.Generation = g.member.GroupMetadata(); req.Generation < 0 {
+		return kerr.RebalanceInProgress
+	}
+	at, err := g.client.locate(ctx, topic.Topic, 0)
+	if err != nil {
+		return err
+	}
+	topic.TopicID = at.id
+	req.Group, req.Topics = g.cfg.Group, []kmsg.OffsetCommitRequestTopic{topic}
+	res, err := req.RequestWith(ctx, g.client.admin)
+	if err != nil || len(res.Topics) != 1 {
+		return cmp.Or(err, errIncomplete)
+	}
+	for _, p := range res.Topics[0].Partitions {
+		err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+	}
+	return err
+}
+
+// Committed returns a group's offsets by partition, leaving out those that have none.
+func (c *Client) Committed(ctx context.Context, group, topic string) (offsets map[int]int64, err error) {
+	op := operation{what: fmt.Sprintf("read the offsets of topic %q in group %q", topic, group)}
+	err = c.retry(ctx, op, func(ctx context.Context) error {
+		r, err := c.lookUp(ctx, topic)
 		if err != nil {
 			return err
 		}
-		seen = len(leaders)
-		return g.join(ctx, seen)
-	})
-	if err != nil {
-		return err
-	}
-	defer g.current.Store(nil)
-	return g.keepAlive(ctx, seen)
-}
-
-// join repeats the steps that the protocol expects to be repeated.
-func (g *Group) join(ctx context.Context, partitions int) error {
-	for {
-		err := g.joinOnce(ctx, partitions)
-		switch {
-		case errors.Is(err, kafkago.UnknownMemberId):
-			g.member = ""
-		case errors.Is(err, kafkago.InvalidSessionTimeout):
-			return fmt.Errorf("session timeout %v: %w", g.cfg.SessionTimeout, err)
-		case errors.Is(err, kafkago.InconsistentGroupProtocol):
-			return fmt.Errorf("another program is using this group: %w", err)
-		case !staleMember(err) && !errors.Is(err, kafkago.MemberIDRequired):
+		asked := kmsg.OffsetFetchRequestTopic{Topic: topic}
+		for _, p := range r.Partitions {
+			asked.Partitions = append(asked.Partitions, p.Partition)
+		}
+		res, err := (&kmsg.OffsetFetchRequest{Group: group, Topics: []kmsg.OffsetFetchRequestTopic{asked}}).RequestWith(ctx, c.admin)
+		if offsets = map[int]int64{}; err != nil || res.ErrorCode == kerr.GroupIDNotFound.Code {
 			return err
 		}
-		sleep(ctx, minBackoff)
-	}
-}
-
-func (g *Group) joinOnce(ctx context.Context, partitions int) error {
-	timeout := g.cfg.SessionTimeout
-	joined, err := toCoordinator[*joingroup.Response](ctx, g.client, g.cfg.Group, 2*timeout, &joingroup.Request{
-		GroupID:          g.cfg.Group,
-		MemberID:         g.member,
-		SessionTimeoutMS: int32(timeout.Milliseconds()),
-		// Members rejoin without waiting for their work, so a slow one is a dead one.
-		RebalanceTimeoutMS: int32(timeout.Milliseconds()),
-		ProtocolType:       protocolType,
-		Protocols:          []joingroup.RequestProtocol{{Name: balancerName, Metadata: subscription(g.cfg.Topic, partitions)}},
-	})
-	if err != nil {
-		return err
-	}
-	g.member = cmp.Or(joined.MemberID, g.member)
-	if err := brokerError(joined.ErrorCode, ""); err != nil {
-		return err
-	}
-	synced, err := toCoordinator[*syncgroup.Response](ctx, g.client, g.cfg.Group, timeout, &syncgroup.Request{
-		GroupID:      g.cfg.Group,
-		GenerationID: joined.GenerationID,
-		MemberID:     g.member,
-		ProtocolType: protocolType,
-		ProtocolName: balancerName,
-		Assignments:  balance(joined.Members), // only the leader is told the members
-	})
-	if err != nil {
-		return err
-	}
-	if err := brokerError(synced.ErrorCode, ""); err != nil {
-		return err
-	}
-	share, err := parseAssignment(synced.Assignments)
-	if err != nil {
-		return err
-	}
-	g.current.Store(&generation{id: joined.GenerationID, member: g.member})
-	g.publish(share)
-	return nil
-}
-
-// keepAlive sends heartbeats until the generation is over or the topic no longer
-// has the number of partitions that this member joined with.
-func (g *Group) keepAlive(ctx context.Context, partitions int) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var resized atomic.Bool
-	go func() { // apart from the heartbeats, which a slow broker elsewhere must not delay
-		for sleep(ctx, watchEvery) {
-			if leaders, err := g.client.lookUp(ctx, g.cfg.Topic); err == nil && len(leaders) != partitions {
-				resized.Store(true)
+		err = kerr.ErrorForCode(res.ErrorCode)
+		for _, t := range res.Topics {
+			for _, p := range t.Partitions {
+				if err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode)); p.Offset >= 0 {
+					offsets[int(p.Partition)] = p.Offset
+				}
 			}
 		}
-	}()
-
-	op := operation{what: fmt.Sprintf("heartbeat to group %q", g.cfg.Group), patience: forever}
-	req := &heartbeat.Request{GroupID: g.cfg.Group, GenerationID: g.current.Load().id, MemberID: g.member}
-	for !resized.Load() {
-		sleep(ctx, min(heartbeatEvery, g.cfg.SessionTimeout/3))
-		err := g.client.retry(ctx, op, func(ctx context.Context) error {
-			res, err := toCoordinator[*heartbeatResponse](ctx, g.client, g.cfg.Group, 0, req)
-			if err == nil {
-				err = brokerError(res.ErrorCode, "")
-			}
-			if staleMember(err) {
-				return permanent(err)
-			}
-			return err
-		})
-		if staleMember(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// leave tries once: if it fails, the session timeout does the same job.
-func (g *Group) leave() {
-	if g.member == "" {
-		return
-	}
-	ctx, cancel := context.WithTimeout(g.client.life, leaveTimeout)
-	defer cancel()
-	_, err := toCoordinator[*leavegroup.Response](ctx, g.client, g.cfg.Group, 0, &leavegroup.Request{
-		GroupID: g.cfg.Group,
-		Members: []leavegroup.RequestMember{{MemberID: g.member}},
+		return err
 	})
-	if err != nil {
-		g.client.log.Debug("could not leave the group", "group", g.cfg.Group, "error", err)
-	}
-}
-
-func toCoordinator[R protocol.Message](ctx context.Context, c *Client, group string, hold time.Duration, req protocol.Message) (res R, err error) {
-	addr, err := c.coordinator(ctx, group)
-	if err != nil {
-		return res, err
-	}
-	return exchange[R](ctx, c, addr, hold, req)
+	return offsets, err
 }

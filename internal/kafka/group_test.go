@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	kafkago "github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/etastream/etastream/internal/testkit/brokertest"
@@ -112,14 +112,14 @@ func TestExpelledMemberRejoins(t *testing.T) {
 	f := withTopic(t, brokertest.Addr(t), 2)
 	a := f.join(0)
 	settle(t, 2, a)
-	old := a.current.Load().member
+	old, _ := a.member.GroupMetadata()
 	req := kmsg.LeaveGroupRequest{Group: f.topic, Members: []kmsg.LeaveGroupRequestMember{{MemberID: old}}}
 	_, err := req.RequestWith(f.ctx, f.peer())
 	check(t, err)
 	a.share = Assignment{}
 	check(t, a.Commit(f.ctx, map[int]int64{0: 1}))
 	settle(t, 2, a)
-	if a.current.Load().member == old {
+	if now, _ := a.member.GroupMetadata(); now == old {
 		t.Error("the member kept the id that the broker had dropped")
 	}
 }
@@ -154,14 +154,13 @@ func TestCloseInTheMiddleOfAJoin(t *testing.T) {
 func TestFatalGroupErrors(t *testing.T) {
 	t.Parallel()
 	f := withTopic(t, brokertest.Addr(t), 1)
-	a := f.join(time.Millisecond)
-	if err := (<-a.Assignments()).Err; !errors.Is(err, kafkago.InvalidSessionTimeout) {
+	a := f.join(100 * time.Millisecond)
+	if err := (<-a.Assignments()).Err; !errors.Is(err, kerr.InvalidSessionTimeout) {
 		t.Errorf("a short session gave %v", err)
 	}
-	wantError(t, a.Commit(f.ctx, map[int]int64{0: 1}), "session timeout 1ms")
+	wantError(t, a.Commit(f.ctx, map[int]int64{0: 1}), "session timeout 100ms")
 
-	f.topic += "-mistyped"
-	if err := (<-f.join(0).Assignments()).Err; !errors.Is(err, ErrNoTopic) {
+	if _, err := f.Join(f.ctx, GroupConfig{Group: f.topic, Topic: f.topic + "-mistyped"}); !errors.Is(err, ErrNoTopic) {
 		t.Errorf("a missing topic gave %v", err)
 	}
 }

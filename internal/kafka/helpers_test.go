@@ -71,8 +71,8 @@ func (f *fixture) peer(opts ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-// createWith creates the topic as an operator would, with KEY=VALUE settings.
-func (f *fixture) createWith(partitions int32, settings ...string) {
+// createAs creates the topic as an operator would, with KEY=VALUE settings.
+func (f *fixture) createAs(partitions int32, settings ...string) {
 	f.t.Helper()
 	topic := kmsg.CreateTopicsRequestTopic{Topic: f.topic, NumPartitions: partitions, ReplicationFactor: 1}
 	for _, s := range settings {
@@ -82,7 +82,7 @@ func (f *fixture) createWith(partitions int32, settings ...string) {
 	req := kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: 30000}
 	res, err := req.RequestWith(f.ctx, f.peer())
 	check(f.t, err)
-	check(f.t, brokerError(res.Topics[0].ErrorCode, ""))
+	check(f.t, brokerError(res.Topics[0].ErrorCode, nil))
 	eventually(f.t, "the topic is served", func() bool {
 		_, _, err := f.Offsets(f.ctx, f.topic, 0)
 		return err == nil

@@ -2,51 +2,115 @@ package kafka
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
+	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Reader reads one partition in order, and steps past what cannot be read.
+// Reader fetches for cursors on any topics, with one request at a time to each broker.
+// So a quota slows them all alike, and no cursor holds up another.
 type Reader struct {
-	Client    *Client
-	Topic     string
-	Partition int
-	Offset    int64 // of the next record; Next moves it on
-	MaxBytes  int   // as in FetchOptions
-	// SkipLost goes on from the earliest offset when the partition no longer holds
-	// Offset. Without it that is an error.
-	SkipLost bool
+	client *Client
+	conns  *kgo.Client
+	life   context.Context
+	end    context.CancelFunc
+
+	mu    sync.Mutex
+	lanes map[int32]*lane // by broker
 }
 
-// Stretch is what a Reader has passed: some records, one unreadable batch, or a loss.
-type Stretch struct {
-	Fetched // whose End is 0 after an unreadable batch
-	Bad     *BadBatchError
-	// Lost counts the offsets that are gone. It is 1 where the log has become shorter,
-	// and nobody knows.
-	Lost int64
+type lane struct {
+	turns   chan *turn
+	cursors map[*Cursor]bool
 }
 
-// ReadWait is how long Next waits for a record.
+// turn is an ask that waits for records.
+type turn struct {
+	ask
+	until time.Time
+	done  chan struct{}
+}
+
+// ReadWait is how long a cursor waits for a record.
 const ReadWait = 500 * time.Millisecond
 
-// Next returns the next stretch, which is empty if nothing came in time.
-func (r *Reader) Next(ctx context.Context) (s Stretch, err error) {
-	s.Fetched, err = r.Client.Fetch(ctx, r.Topic, r.Partition, r.Offset, FetchOptions{Wait: ReadWait, MaxBytes: r.MaxBytes})
-	var outside *OutOfRangeError
-	switch {
-	case err == nil:
-		s.Next = max(s.Next, r.Offset)
-	case errors.As(err, &s.Bad):
-		s.Fetched = Fetched{Next: s.Bad.Next}
-	case !errors.As(err, &outside):
-		return Stretch{}, err
-	case !r.SkipLost:
-		return Stretch{}, fmt.Errorf("%w; rows were deleted before the job read them, or the topic was made anew. Set kafka.on_lost_offset to earliest to go on without them", err)
-	default:
-		s.Fetched, s.Lost = Fetched{Next: outside.Start, End: outside.End}, max(outside.Start-outside.Offset, 1)
+// NewReader returns a reader, which must be closed.
+func (c *Client) NewReader() *Reader {
+	r := &Reader{client: c, lanes: map[int32]*lane{}}
+	r.conns, _ = c.dial() // the same options have served before
+	r.life, r.end = context.WithCancel(c.life)
+	return r
+}
+
+// Close ends its connections.
+func (r *Reader) Close() {
+	r.end()
+	r.conns.Close()
+}
+
+// enter moves a cursor to a broker's lane, or with a negative id to none.
+func (r *Reader) enter(c *Cursor, broker int32) *lane {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, l := range r.lanes {
+		delete(l.cursors, c)
 	}
-	r.Offset = s.Next
-	return s, nil
+	if broker < 0 {
+		return nil
+	}
+	if r.lanes[broker] == nil {
+		r.lanes[broker] = &lane{make(chan *turn, 1024), map[*Cursor]bool{}}
+		go r.serve(r.lanes[broker])
+	}
+	r.lanes[broker].cursors[c] = true
+	return r.lanes[broker]
+}
+
+// serve keeps those that got nothing at the front. It lets the broker wait only when all
+// of the lane's cursors are asking, since one that came later would have to wait too.
+func (r *Reader) serve(l *lane) {
+	var turns []*turn
+	for pause := time.Duration(0); ; {
+		var again <-chan time.Time
+		if len(turns) > 0 {
+			again = time.After(pause)
+		}
+		select {
+		case <-r.life.Done():
+			return
+		case t := <-l.turns:
+			turns = append(turns, t)
+		case <-again:
+		}
+		for len(l.turns) > 0 {
+			turns = append(turns, <-l.turns)
+		}
+		r.mu.Lock()
+		wait := time.Duration(0)
+		if pause = 50 * time.Millisecond; len(turns) >= len(l.cursors) {
+			wait, pause = max(time.Until(turns[0].until), 0), time.Millisecond
+		}
+		r.mu.Unlock()
+		var asks []*ask
+		for _, t := range turns {
+			asks = append(asks, &t.ask)
+		}
+		fetchAll(r.life, r.conns, wait, asks...)
+		served := slices.ContainsFunc(asks, func(a *ask) bool { return a.answer != nil && len(a.answer.RecordBatches) > 0 })
+		turns = slices.DeleteFunc(turns, func(t *turn) bool {
+			if t.err == nil && (t.answer == nil || len(t.answer.RecordBatches) == 0) {
+				crowded := t.answer == nil || served && t.offset < t.answer.LastStableOffset
+				if crowded {
+					pause = 0
+				}
+				if crowded || time.Until(t.until) > time.Millisecond {
+					return false
+				}
+			}
+			close(t.done)
+			return true
+		})
+	}
 }

@@ -12,6 +12,7 @@ import (
 const (
 	minBackoff = 20 * time.Millisecond
 	maxBackoff = 500 * time.Millisecond // bounds the delay in noticing that a broker is back
+	hiccup     = time.Second            // a fault that is over sooner, such as a session that has expired, is not logged
 	logEvery   = 5 * time.Second
 	// missingGrace covers the time that news of a topic or partition takes to reach every broker.
 	missingGrace = 3 * time.Second
@@ -36,28 +37,47 @@ func (c *Client) retry(ctx context.Context, op operation, attempt func(context.C
 	}
 
 	var faults faultRun
+	defer c.failing.Delete(&faults)
 	for backoff := minBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
 		err := attempt(ctx)
 		if err == nil {
 			if !faults.logged.IsZero() {
-				c.log.Info("Kafka call recovered", "call", op.what, "after", faults.age())
+				c.cfg.Log.Info("Kafka call recovered", "call", op.what, "after", faults.age())
 			}
 			return nil
 		}
 		if ctx.Err() != nil {
 			break
 		}
-		if err := faults.add(err, cmp.Or(op.patience, c.patience), cmp.Or(op.grace, missingGrace)); err != nil {
+		if err := faults.add(err, cmp.Or(op.patience, c.cfg.Patience), cmp.Or(op.grace, missingGrace)); err != nil {
 			return fmt.Errorf("%s: %w", op.what, err)
 		}
-		c.routes.forget()
-		if !op.quiet && faults.missing.IsZero() && time.Since(faults.logged) > logEvery {
-			faults.logged = time.Now()
-			c.log.Warn("Kafka call failed, retrying", "call", op.what, "error", err)
+		if c.routes.Clear(); !op.quiet && faults.missing.IsZero() && faults.age() > hiccup {
+			c.failing.Store(&faults, Fault{faults.first, err})
+			if first := c.Away(); first.Since.Equal(faults.first) && time.Since(faults.logged) > logEvery { // one call speaks for all
+				faults.logged = time.Now()
+				c.cfg.Log.Warn("Kafka call failed, retrying", "call", op.what, "error", err)
+			}
 		}
 		sleep(ctx, backoff/2+rand.N(backoff/2))
 	}
 	return fmt.Errorf("%s: %w", op.what, faults.interrupted(ctx))
+}
+
+// Fault is a failure that is being waited out.
+type Fault struct {
+	Since time.Time
+	Cause error
+}
+
+// Away returns the oldest fault of the calls in progress, or a zero one.
+func (c *Client) Away() (oldest Fault) {
+	for _, value := range c.failing.Range {
+		if f := value.(Fault); oldest.Cause == nil || f.Since.Before(oldest.Since) {
+			oldest = f
+		}
+	}
+	return oldest
 }
 
 // faultRun tracks the unbroken run of faults of one call.

@@ -7,148 +7,76 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"sync"
 
-	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/findcoordinator"
-	"github.com/segmentio/kafka-go/protocol/metadata"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// routes remembers which broker serves what, until a call fails.
-type routes struct {
-	seeds        []string
-	leaders      sync.Map // topic → []string, by partition; "" where there is no leader
-	coordinators sync.Map // group → string
-
-	mu        sync.Mutex
-	brokers   []string // as last advertised
-	preferred string   // the broker to ask for metadata
-}
-
-func (r *routes) forget() {
-	r.leaders.Clear()
-	r.coordinators.Clear()
-}
-
-func (r *routes) advertised() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.brokers
-}
-
-func (r *routes) anyBroker() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.preferred
-}
-
-func (r *routes) answered(addr string, brokers []metadata.ResponseBroker) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.preferred, r.brokers = addr, nil
-	for _, b := range brokers {
-		r.brokers = append(r.brokers, hostPort(b.Host, b.Port))
+// metadata never creates a topic.
+func (c *Client) metadata(ctx context.Context, topics ...string) (*kmsg.MetadataResponse, error) {
+	req := &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}, IncludeTopicAuthorizedOperations: true}
+	for _, name := range topics {
+		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
-}
-
-// failed moves on from addr to the next known broker.
-func (r *routes) failed(addr string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.preferred == addr {
-		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.seeds, r.brokers))))
-		r.preferred = all[(slices.Index(all, addr)+1)%len(all)]
+	res, err := req.RequestWith(ctx, c.admin)
+	if err == nil && (len(res.Brokers) == 0 || len(res.Topics) != len(topics)) {
+		return nil, errors.New("the broker is still starting") // and so knows no topics either
+	} else if err == nil {
+		c.brokers.Store(&res.Brokers)
 	}
+	return res, err
 }
 
-func hostPort(host string, port int32) string {
-	return net.JoinHostPort(host, strconv.Itoa(int(port)))
-}
-
-// addressOf returns "" for a broker that is not alive.
-func addressOf(res *metadata.Response, node int32) string {
-	for _, b := range res.Brokers {
-		if b.NodeID == node {
-			return hostPort(b.Host, b.Port)
-		}
+// addresses returns those of the brokers that were alive when last asked.
+func (c *Client) addresses() (all []string) {
+	for _, b := range *c.brokers.Load() {
+		all = append(all, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
 	}
-	return ""
+	return slices.Sorted(slices.Values(all))
 }
 
-func (c *Client) metadataFrom(ctx context.Context, addr string, req *metadata.Request) (*metadata.Response, error) {
-	res, err := exchange[*metadata.Response](ctx, c, addr, 0, req)
-	if err == nil && len(res.Brokers) == 0 {
-		// A broker in this state knows no topics either.
-		err = fmt.Errorf("broker %s is still starting", addr)
-	}
-	if err != nil {
-		c.routes.failed(addr)
-		return nil, err
-	}
-	c.routes.answered(addr, res.Brokers)
-	return res, nil
-}
+// route is a topic's id and leaders. It is remembered until a call fails.
+type route = kmsg.MetadataResponseTopic
 
-// lookUp asks for the address of each partition's leader. It never creates the topic.
-func (c *Client) lookUp(ctx context.Context, topic string) ([]string, error) {
-	res, err := c.metadataFrom(ctx, c.routes.anyBroker(), &metadata.Request{TopicNames: []string{topic}})
+func (c *Client) lookUp(ctx context.Context, topic string) (*route, error) {
+	res, err := c.metadata(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
-	if len(res.Topics) != 1 {
-		return nil, errIncomplete
-	}
-	t := res.Topics[0]
-	switch err := brokerError(t.ErrorCode, ""); {
-	case errors.Is(err, kafkago.UnknownTopicOrPartition):
+	r := &res.Topics[0]
+	switch err := kerr.ErrorForCode(r.ErrorCode); {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
 		return nil, ErrNoTopic
 	case err != nil:
 		return nil, err
-	case len(t.Partitions) == 0:
+	case len(r.Partitions) == 0:
 		return nil, errIncomplete
 	}
-	leaders := make([]string, len(t.Partitions))
-	for _, p := range t.Partitions {
-		if p.PartitionIndex < 0 || int(p.PartitionIndex) >= len(leaders) {
-			return nil, errIncomplete
-		}
-		leaders[p.PartitionIndex] = addressOf(res, p.LeaderID)
-	}
-	c.routes.leaders.Store(topic, leaders)
-	return leaders, nil
+	c.routes.Store(topic, r)
+	return r, nil
 }
 
-func (c *Client) leader(ctx context.Context, topic string, partition int) (addr string, err error) {
-	cached, _ := c.routes.leaders.Load(topic)
-	leaders, _ := cached.([]string)
-	if leaders == nil || partition >= len(leaders) {
-		if leaders, err = c.lookUp(ctx, topic); err != nil {
-			return "", err
-		}
-	}
-	switch {
-	case partition < 0 || partition >= len(leaders):
-		return "", fmt.Errorf("%w: the topic has %d", errNoPartition, len(leaders))
-	case leaders[partition] == "":
-		return "", kafkago.LeaderNotAvailable
-	}
-	return leaders[partition], nil
+// place is where a partition is served.
+type place struct {
+	topic                    string
+	id                       [16]byte // zero before Kafka 2.8
+	partition, leader, epoch int32
 }
 
-func (c *Client) coordinator(ctx context.Context, group string) (string, error) {
-	if addr, ok := c.routes.coordinators.Load(group); ok {
-		return addr.(string), nil
+func (c *Client) locate(ctx context.Context, topic string, partition int) (_ place, err error) {
+	cached, _ := c.routes.Load(topic)
+	r, _ := cached.(*route)
+	if r == nil || partition >= len(r.Partitions) {
+		if r, err = c.lookUp(ctx, topic); err != nil {
+			return place{}, err
+		}
 	}
-	asked := c.routes.anyBroker()
-	res, err := exchange[*findcoordinator.Response](ctx, c, asked, 0, &findcoordinator.Request{Key: group})
-	if err != nil {
-		c.routes.failed(asked)
-		return "", err
+	for _, p := range r.Partitions {
+		if int(p.Partition) == partition && p.Leader < 0 {
+			return place{}, kerr.LeaderNotAvailable
+		} else if int(p.Partition) == partition {
+			return place{topic, r.TopicID, p.Partition, p.Leader, p.LeaderEpoch}, nil
+		}
 	}
-	if err := brokerError(res.ErrorCode, ""); err != nil {
-		return "", err
-	}
-	addr := hostPort(res.Host, res.Port)
-	c.routes.coordinators.Store(group, addr)
-	return addr, nil
+	return place{}, fmt.Errorf("%w: the topic has %d", errNoPartition, len(r.Partitions))
 }

@@ -18,14 +18,19 @@ import (
 	"testing"
 	"time"
 
-	kafkago "github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/etastream/etastream/internal/login"
 	"github.com/etastream/etastream/internal/testkit/brokertest"
 )
 
 const password = "s3cret-word"
+
+func as(mechanism, user, secret string) login.SASL {
+	return login.SASL{Mechanism: mechanism, Username: user, Password: secret}
+}
 
 // identity is a self-signed certificate for 127.0.0.1, good for either end.
 type identity struct {
@@ -70,15 +75,15 @@ func TestSecurity(t *testing.T) {
 	}
 	l := start(t, id)
 	trusting := &tls.Config{RootCAs: id.trust}
-	to := func(addr string, tlsConfig *tls.Config, login SASL) Config {
-		return Config{Brokers: []string{addr}, TLS: tlsConfig, SASL: login}
+	to := func(addr string, tlsConfig *tls.Config, sasl login.SASL) Config {
+		return Config{Brokers: []string{addr}, TLS: tlsConfig, SASL: sasl}
 	}
 	for name, cfg := range map[string]Config{
-		"TLS":           to(l.tls, trusting, SASL{}),
-		"mutual TLS":    to(l.mutual, &tls.Config{RootCAs: id.trust, Certificates: id.certs}, SASL{}),
-		"PLAIN":         to(l.sasl, nil, SASL{"plain", "admin", password}),
-		"SCRAM-SHA-256": to(l.sasl, nil, SASL{"scram-sha-256", "admin", password}),
-		"SCRAM-SHA-512": to(l.sasl, nil, SASL{"scram-sha-512", "admin", password}),
+		"TLS":           to(l.tls, trusting, login.SASL{}),
+		"mutual TLS":    to(l.mutual, &tls.Config{RootCAs: id.trust, Certificates: id.certs}, login.SASL{}),
+		"PLAIN":         to(l.sasl, nil, as("plain", "admin", password)),
+		"SCRAM-SHA-256": to(l.sasl, nil, as("scram-sha-256", "admin", password)),
+		"SCRAM-SHA-512": to(l.sasl, nil, as("scram-sha-512", "admin", password)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := connect(t, cfg)
@@ -91,21 +96,20 @@ func TestSecurity(t *testing.T) {
 		cfg   Config
 		cause string
 	}{
-		"unknown authority":     {to(l.tls, &tls.Config{RootCAs: x509.NewCertPool()}, SASL{}), "unknown authority"},
-		"wrong host name":       {to(l.tls, &tls.Config{RootCAs: id.trust, ServerName: "other"}, SASL{}), "match other"},
-		"no client certificate": {to(l.mutual, trusting, SASL{}), "client certificate"},
-		"plaintext to TLS":      {to(l.tls, nil, SASL{}), " TLS"},
-		"TLS to plaintext":      {to(l.plain, trusting, SASL{}), "not use TLS"},
-		"wrong PLAIN password":  {to(l.sasl, nil, SASL{"plain", "admin", password + "x"}), "password"},
-		"wrong SCRAM password":  {to(l.sasl, nil, SASL{"scram-sha-512", "admin", password + "x"}), "password"},
-		"unusable password":     {to(l.sasl, nil, SASL{"scram-sha-256", "admin", password + "\a"}), "SCRAM forbids"},
-		"unknown mechanism":     {to(l.sasl, nil, SASL{"gssapi", "admin", password}), `"gssapi"`},
-		"no login":              {to(l.sasl, nil, SASL{}), "require SASL"},
+		"unknown authority":     {to(l.tls, &tls.Config{RootCAs: x509.NewCertPool()}, login.SASL{}), "unknown authority"},
+		"wrong host name":       {to(l.tls, &tls.Config{RootCAs: id.trust, ServerName: "other"}, login.SASL{}), "match other"},
+		"no client certificate": {to(l.mutual, trusting, login.SASL{}), "client certificate"},
+		"plaintext to TLS":      {to(l.tls, nil, login.SASL{}), " TLS"},
+		"TLS to plaintext":      {to(l.plain, trusting, login.SASL{}), "not use TLS"},
+		"wrong PLAIN password":  {to(l.sasl, nil, as("plain", "admin", password+"x")), "password"},
+		"wrong SCRAM password":  {to(l.sasl, nil, as("scram-sha-512", "admin", password+"x")), "password"},
+		"unknown mechanism":     {to(l.sasl, nil, as("gssapi", "admin", password)), `"gssapi"`},
+		"no login":              {to(l.sasl, nil, login.SASL{}), "require SASL"},
 	} {
 		t.Run(name, func(t *testing.T) { wantRefusal(t, c.cfg, c.cause) })
 	}
 	t.Run("rights", func(t *testing.T) {
-		testRights(t, to(l.sasl, nil, SASL{"plain", "admin", password}), to(l.sasl, nil, SASL{"plain", "guest", password}))
+		testRights(t, to(l.sasl, nil, as("plain", "admin", password)), to(l.sasl, nil, as("plain", "guest", password)))
 	})
 }
 
@@ -125,7 +129,7 @@ func testRights(t *testing.T, adminConfig, guestConfig Config) {
 	admin, guest := connect(t, adminConfig), connect(t, guestConfig)
 	topic, missing := guest.topic, guest.topic+"-missing"
 	check(t, admin.CreateTopic(admin.ctx, TopicSpec{Name: topic, Compacted: true}))
-	if _, err := guest.Partitions(guest.ctx, topic); !errors.Is(err, kafkago.TopicAuthorizationFailed) {
+	if _, err := guest.Partitions(guest.ctx, topic); !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		t.Errorf("a hidden topic gave %v", err)
 	}
 
@@ -140,7 +144,20 @@ func testRights(t *testing.T, adminConfig, guestConfig Config) {
 	if warnings, err := guest.CheckCompacted(guest.ctx, topic); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "DescribeConfigs") {
 		t.Errorf("unreadable settings gave %q, %v", warnings, err)
 	}
-	if err := (<-guest.join(0).Assignments()).Err; !errors.Is(err, kafkago.GroupAuthorizationFailed) {
+	if told, err := guest.CheckRights(guest.ctx, topic, Read, Write); !told || err != nil {
+		t.Errorf("rights that it has gave %v, %v", told, err)
+	}
+	described := admin.topic
+	check(t, admin.CreateTopic(admin.ctx, TopicSpec{Name: described}))
+	allowTopics(admin, described, kmsg.ACLOperationDescribe)
+	eventually(t, "the rights that it lacks are named", func() bool {
+		_, err := guest.CheckRights(guest.ctx, described, Read, Write)
+		return strings.Contains(fmt.Sprint(err), "[READ WRITE]")
+	})
+	wantError(t, guest.TryCreate(guest.ctx, TopicSpec{Name: missing}), "Create")
+	wantError(t, guest.CheckGroup(guest.ctx, topic), "READ")
+	check(t, admin.CheckGroup(admin.ctx, topic))
+	if err := (<-guest.join(0).Assignments()).Err; !errors.Is(err, kerr.GroupAuthorizationFailed) {
 		t.Errorf("a forbidden group gave %v", err)
 	}
 }
@@ -157,7 +174,7 @@ func TestWrongAddress(t *testing.T) {
 	web.Config.ReadTimeout = 100 * time.Millisecond
 	web.Start()
 	defer web.Close()
-	wantRefusal(t, Config{Brokers: []string{web.Listener.Addr().String()}}, "not a Kafka broker")
+	wantRefusal(t, Config{Brokers: []string{web.Listener.Addr().String()}}, "HTTP response")
 
 	cluster, addr := fake(t)
 	cluster.ControlKey(int16(kmsg.Metadata), func(req kmsg.Request) (kmsg.Response, error, bool) {
@@ -171,7 +188,7 @@ func TestWrongAddress(t *testing.T) {
 }
 
 func TestPrintedConfigHidesThePassword(t *testing.T) {
-	cfg := Config{SASL: SASL{"plain", "admin", password}}
+	cfg := Config{SASL: as("plain", "admin", password)}
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "%v %+v", cfg, cfg.SASL)
 	slog.New(slog.NewJSONHandler(&out, nil)).Info("", "config", cfg, "login", cfg.SASL)

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
-	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol/createtopics"
-	"github.com/segmentio/kafka-go/protocol/metadata"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // TopicSpec describes a topic to create.
@@ -20,91 +22,135 @@ type TopicSpec struct {
 	Compacted  bool // keep the last record of each key for ever, and little else
 }
 
-var compactPolicy = []createtopics.RequestConfig{{Name: "cleanup.policy", Value: "compact"}}
-
-// compactTuning keeps a busy topic small. Kafka never compacts the active segment,
-// which by default closes only at 1 GiB or after a week.
-var compactTuning = []createtopics.RequestConfig{
-	{Name: "segment.bytes", Value: "16777216"},
-	{Name: "segment.ms", Value: "60000"},
-	{Name: "min.cleanable.dirty.ratio", Value: "0.1"},
-	{Name: "min.compaction.lag.ms", Value: "0"},
-	// A reader that takes longer than this to cross the topic may miss tombstones.
-	{Name: "delete.retention.ms", Value: "600000"},
-	{Name: "max.message.bytes", Value: "1048588"},
-}
+// CompactSettings keep a busy topic small, as far as Confluent Cloud allows. Kafka never
+// compacts the active segment, which by default closes only at 1 GiB or after a week. A
+// reader that takes longer than delete.retention.ms to cross the topic may miss tombstones.
+var CompactSettings = []string{"cleanup.policy=compact", "segment.bytes=52428800", "segment.ms=14400000", "delete.retention.ms=600000"}
 
 // Partitions asks a broker how many partitions a topic has. It never creates the
 // topic, and wraps [ErrNoTopic] if there is none.
-func (c *Client) Partitions(ctx context.Context, topic string) (n int, err error) {
-	// A missing topic is an everyday answer here, so it is doubted only briefly.
-	op := operation{what: fmt.Sprintf("look up topic %q", topic), grace: 100 * time.Millisecond}
-	err = c.retry(ctx, op, func(ctx context.Context) error {
-		leaders, err := c.lookUp(ctx, topic)
-		n = len(leaders)
-		return err
-	})
-	return n, err
+func (c *Client) Partitions(ctx context.Context, topic string) (int, error) {
+	r, err := c.describe(ctx, topic)
+	if err != nil {
+		return 0, err
+	}
+	return len(r.Partitions), nil
 }
 
-// CreateTopic creates a topic with the broker's default replication, and returns
-// once every partition is being served. A topic that exists is left as it is, and
-// needs no right to create.
+func (c *Client) describe(ctx context.Context, topic string) (r *route, err error) {
+	// A missing topic is an everyday answer here, so it is doubted only briefly.
+	op := operation{what: fmt.Sprintf("look up topic %q", topic), grace: 100 * time.Millisecond}
+	err = c.retry(ctx, op, func(ctx context.Context) (err error) { r, err = c.lookUp(ctx, topic); return err })
+	return r, err
+}
+
+// replication returns the replicas that a topic should have, and how many must be in sync.
+func (c *Client) replication() (replicas, inSync int) {
+	replicas = cmp.Or(c.cfg.Replicas, max(min(len(c.addresses()), 3), c.cfg.MinInSync))
+	return replicas, cmp.Or(c.cfg.MinInSync, min(max(replicas-1, 1), 2))
+}
+
+// CreateTopic returns once every partition is being served. A topic that exists is left
+// as it is, and needs no right to create.
 func (c *Client) CreateTopic(ctx context.Context, spec TopicSpec) error {
-	op := operation{what: fmt.Sprintf("create topic %q", spec.Name), grace: c.patience}
+	op := operation{what: fmt.Sprintf("create topic %q", spec.Name), grace: c.cfg.Patience}
 	err := c.retry(ctx, op, func(ctx context.Context) error {
 		if _, err := c.lookUp(ctx, spec.Name); !errors.Is(err, ErrNoTopic) {
 			return err
 		}
-		if !spec.Compacted {
-			return c.create(ctx, spec, nil)
-		}
-		err := c.create(ctx, spec, slices.Concat(compactPolicy, compactTuning))
-		if isAny(err, kafkago.PolicyViolation, kafkago.InvalidConfiguration) {
-			// Hosted clusters often fix or bound the segment settings.
-			c.log.Warn("the broker refused the segment settings; using its own", "topic", spec.Name, "error", err)
-			return c.create(ctx, spec, compactPolicy)
-		}
-		return err
+		return c.create(ctx, spec, false)
 	})
 	if err != nil {
 		return err
 	}
 	op.quiet = true // a new topic's leaders take a moment
 	return c.retry(ctx, op, func(ctx context.Context) error {
-		leaders, err := c.lookUp(ctx, spec.Name)
-		for p := 0; err == nil && p < len(leaders); p++ {
-			_, err = c.listOffset(ctx, spec.Name, p, kafkago.LastOffset)
+		r, err := c.lookUp(ctx, spec.Name)
+		for p := 0; err == nil && p < len(r.Partitions); p++ {
+			var at place
+			if at, err = c.locate(ctx, spec.Name, p); err == nil {
+				_, err = c.listOffset(ctx, at, latest)
+			}
 		}
 		return err
 	})
 }
 
-func (c *Client) create(ctx context.Context, spec TopicSpec, configs []createtopics.RequestConfig) error {
-	asked := c.routes.anyBroker()
-	cluster, err := c.metadataFrom(ctx, asked, &metadata.Request{TopicNames: []string{}})
-	if err != nil {
-		return err
+// TryCreate reports why a topic could not be created, without creating it.
+func (c *Client) TryCreate(ctx context.Context, spec TopicSpec) error {
+	return c.retry(ctx, operation{what: fmt.Sprintf("create topic %q", spec.Name)}, func(ctx context.Context) error { return c.create(ctx, spec, true) })
+}
+
+func (c *Client) create(ctx context.Context, spec TopicSpec, trial bool) error {
+	replicas, inSync := c.replication()
+	var settings []string
+	if spec.Compacted {
+		settings = CompactSettings
 	}
-	controller := cmp.Or(addressOf(cluster, cluster.ControllerID), asked)
-	res, err := exchange[*createtopics.Response](ctx, c, controller, 0, &createtopics.Request{
-		TimeoutMs: int32(c.timeout.Milliseconds() / 2),
-		Topics: []createtopics.RequestTopic{{
-			Name: spec.Name, NumPartitions: int32(cmp.Or(spec.Partitions, 1)), ReplicationFactor: -1, Configs: configs,
-		}},
-	})
-	if err != nil {
-		return err
+	err := c.createWith(ctx, spec, replicas, append(slices.Clip(settings), "min.insync.replicas="+strconv.Itoa(inSync)), trial)
+	if isAny(err, kerr.PolicyViolation, kerr.InvalidConfig) { // hosted clusters often fix or bound the settings
+		c.cfg.Log.Warn("the broker refused the segment settings or the replication; using its own", "topic", spec.Name, "error", err)
+		err = c.createWith(ctx, spec, -1, settings[:min(len(settings), 1)], trial)
 	}
-	if len(res.Topics) != 1 {
-		return errIncomplete
-	}
-	switch err := brokerError(res.Topics[0].ErrorCode, res.Topics[0].ErrorMessage); {
-	case errors.Is(err, kafkago.TopicAlreadyExists):
+	switch {
+	case errors.Is(err, kerr.TopicAlreadyExists):
 		return nil
-	case isAny(err, kafkago.TopicAuthorizationFailed, kafkago.ClusterAuthorizationFailed):
+	case isAny(err, kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed):
 		return fmt.Errorf("%w; create the topic beforehand, or allow this user Create on it", err)
-	default:
-		return err
 	}
+	return err
+}
+
+func (c *Client) createWith(ctx context.Context, spec TopicSpec, replicas int, settings []string, trial bool) error {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: spec.Name, NumPartitions: int32(cmp.Or(spec.Partitions, 1)), ReplicationFactor: int16(replicas)}
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
+	}
+	req := kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: int32(c.timeout.Milliseconds() / 2), ValidateOnly: trial}
+	res, err := req.RequestWith(ctx, c.admin)
+	if err != nil || len(res.Topics) != 1 {
+		return cmp.Or(err, errIncomplete)
+	}
+	return brokerError(res.Topics[0].ErrorCode, res.Topics[0].ErrorMessage)
+}
+
+// Rights on topics.
+const (
+	Read  = kmsg.ACLOperationRead
+	Write = kmsg.ACLOperationWrite
+)
+
+// CheckRights fails if the user lacks one on a topic, which need not exist. It reports
+// whether the broker tells.
+func (c *Client) CheckRights(ctx context.Context, topic string, rights ...kmsg.ACLOperation) (told bool, err error) {
+	err = c.retry(ctx, operation{what: fmt.Sprintf("topic %q", topic)}, func(ctx context.Context) error {
+		res, err := c.metadata(ctx, topic)
+		if err != nil {
+			return err
+		}
+		allowed := res.Topics[0].AuthorizedOperations
+		told = allowed != math.MinInt32 && allowed != 0
+		if lacking := slices.DeleteFunc(slices.Clone(rights), func(r kmsg.ACLOperation) bool { return allowed>>r&1 == 1 }); told && len(lacking) > 0 {
+			return permanent(fmt.Errorf("this user lacks the rights %v", lacking))
+		}
+		return nil
+	})
+	return told, err
+}
+
+// CheckGroup fails if the user may not join a group. It sends the heartbeat of no member.
+func (c *Client) CheckGroup(ctx context.Context, group string) error {
+	return c.retry(ctx, operation{what: fmt.Sprintf("group %q", group)}, func(ctx context.Context) error {
+		res, err := (&kmsg.HeartbeatRequest{Group: group, MemberID: "check"}).RequestWith(ctx, c.admin)
+		if err == nil {
+			err = kerr.ErrorForCode(res.ErrorCode)
+		}
+		if errors.Is(err, kerr.GroupAuthorizationFailed) {
+			return fmt.Errorf("this user lacks the right READ: %w", err)
+		} else if staleMember(err) || errors.Is(err, kerr.GroupIDNotFound) {
+			return nil
+		}
+		return err
+	})
 }

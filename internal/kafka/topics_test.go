@@ -58,6 +58,39 @@ func TestCreateTopicUnderAPolicy(t *testing.T) {
 	}
 }
 
+func TestReplication(t *testing.T) {
+	t.Parallel()
+	_, addr := fake(t, kfake.NumBrokers(4))
+	for _, c := range []struct{ set, replicas, inSync int }{{0, 3, 2}, {2, 2, 1}} {
+		f := connect(t, Config{Brokers: []string{addr}, Replicas: c.set})
+		check(t, f.CreateTopic(f.ctx, TopicSpec{Name: f.topic, Compacted: true}))
+		r, err := f.describe(f.ctx, f.topic)
+		check(t, err)
+		cfg, err := f.topicConfig(f.ctx, f.topic)
+		if check(t, err); len(r.Partitions[0].Replicas) != c.replicas || cfg.number("min.insync.replicas", 0) != int64(c.inSync) {
+			t.Errorf("kafka.replicas %d gives %v and %v", c.set, r.Partitions[0].Replicas, cfg)
+		}
+	}
+	f := connect(t, Config{Brokers: []string{addr}})
+	f.createAs(1, CompactSettings...)
+	if warnings, err := f.CheckCompacted(f.ctx, f.topic); err != nil || len(warnings) != 2 {
+		t.Errorf("a single replica gives %q, %v", warnings, err)
+	}
+}
+
+func TestABrokerWithoutDescribeConfigs(t *testing.T) {
+	t.Parallel()
+	cluster, addr := fake(t)
+	f := withTopic(t, addr, 1)
+	cluster.ControlKey(int16(kmsg.DescribeConfigs), func(kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		return nil, errors.New("hang up"), true
+	})
+	if warnings, err := f.CheckCompacted(f.ctx, f.topic); err != nil || len(warnings) != 1 {
+		t.Errorf("got %q, %v", warnings, err)
+	}
+}
+
 func TestCheckCompacted(t *testing.T) {
 	t.Parallel()
 	addr := brokertest.Addr(t)
@@ -69,14 +102,13 @@ func TestCheckCompacted(t *testing.T) {
 		"by age":     {1, "cleanup.policy=compact,delete segment.ms=1000", "set cleanup.policy=compact", ""},
 		"by size":    {1, "retention.ms=-1 retention.bytes=1000000", "set cleanup.policy=compact", ""},
 		"partitions": {2, "cleanup.policy=compact segment.ms=1000", "2 partitions", ""},
-		"small":      {1, "cleanup.policy=compact segment.ms=1000 max.message.bytes=500000", "max.message.bytes=500000", ""},
 		"unbounded":  {1, "retention.ms=-1", "", "grows for ever"},
 		"segments":   {1, "cleanup.policy=compact segment.bytes=1073741824", "", "set segment.bytes"},
 		"lag":        {1, "cleanup.policy=compact segment.ms=1000 min.compaction.lag.ms=86400000", "", "min.compaction.lag.ms"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := connect(t, Config{Brokers: []string{addr}})
-			f.createWith(c.partitions, strings.Fields(c.settings)...)
+			f.createAs(c.partitions, strings.Fields(c.settings)...)
 			warnings, err := f.CheckCompacted(f.ctx, f.topic)
 			if c.err == "" {
 				check(t, err)

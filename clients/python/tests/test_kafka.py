@@ -1,5 +1,8 @@
+import base64
 import json
+import os
 import queue
+import subprocess
 import time
 import uuid
 
@@ -11,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
-from conftest import PATIENCE, Broker, free_address, run, until
+from conftest import PATIENCE, ROOT, Broker, free_address, run, until
 from lines import AFRESH, FIRST, SECOND, THIRD, split, tombstones
 
 COMPACTED = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
@@ -180,3 +183,42 @@ def test_a_job_learns_what_is_sent_and_is_followed(brokers, pipeline, tmp_path):
     run(pipeline, "run", "-c", tmp_path / "job.yaml", "--until-end")
     with models.follow() as follower:
         assert follower.wait(PATIENCE).predict([{"x": 0.5}])["prediction"][0].as_py() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.skipif(not os.environ.get("ETASTREAM_TEST_BROKER"), reason="only Apache Kafka has OAuth")
+def test_oauth_outlasts_its_sessions(tmp_path):
+    plain, secured, controller = (free_address() for _ in range(3))
+    public = f"CLIENT://{plain},OAUTH://{secured}"
+    module = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule"
+    settings = {
+        "listeners": f"{public},CONTROLLER://{controller}",
+        "advertised.listeners": public,
+        "controller.quorum.voters": f"1@{controller}",
+        "listener.security.protocol.map": "CLIENT:PLAINTEXT,CONTROLLER:PLAINTEXT,OAUTH:SASL_PLAINTEXT",
+        "sasl.enabled.mechanisms": "OAUTHBEARER",
+        "connections.max.reauth.ms": 60000,
+        "listener.name.oauth.oauthbearer.sasl.jaas.config": f'{module} required unsecuredLoginStringClaim_sub="b";',
+    }
+    command = [ROOT / "scripts" / "kafka", "--dir", tmp_path]
+    command += [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+    def token(_):
+        now = int(time.time())
+        parts = [{"alg": "none"}, {"sub": "reader", "iat": now, "exp": now + 4}]
+        return "".join(
+            base64.urlsafe_b64encode(json.dumps(p).encode()).decode().rstrip("=") + "." for p in parts
+        ), now + 3
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert any("Kafka Server started" in line for line in server.stderr)
+            topic = Topic(plain).create()
+            config = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "OAUTHBEARER", "oauth_cb": token}
+            with etastream.follow(secured, topic.name, config=config, on_update=topic.updates.put):
+                topic.publish(FIRST.whole())
+                topic.expect(FIRST)
+                time.sleep(5)
+                topic.publish(SECOND.update())
+                topic.expect(SECOND)
+        finally:
+            server.kill()

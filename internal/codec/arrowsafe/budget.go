@@ -21,8 +21,8 @@ func (b *budget) spend(used *int64, n, limit int64, what string) error {
 		return damaged("a negative number of %s", what)
 	}
 	if n > limit-*used {
-		return fmt.Errorf("the Arrow %s declares %d %s, above the limit of %d: it is damaged, or needs to be split",
-			b.limits.unit, uint64(*used)+uint64(n), what, limit)
+		return fmt.Errorf("the Arrow %s declares %d %s, above the limit of %d: %w",
+			b.limits.unit, uint64(*used)+uint64(n), what, limit, ErrOverLimit)
 	}
 	*used += n
 	return nil

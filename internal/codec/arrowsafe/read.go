@@ -46,6 +46,15 @@ var (
 // UTF-8. A panic in visit becomes an error. An error can follow successful
 // visits, so the caller must not act on records until Read has returned.
 func Read(data []byte, visit func(arrow.Record) error) (*arrow.Schema, error) {
+	return ReadWithin(data, MaxBytes, MaxRows, visit)
+}
+
+// ErrOverLimit is wrapped by the refusal of data that declares too much.
+var ErrOverLimit = errors.New("it is damaged, or needs to be split")
+
+// ReadWithin is Read under lower limits. They are checked against what the data
+// declares, before anything is decompressed.
+func ReadWithin(data []byte, size, rows int64, visit func(arrow.Record) error) (*arrow.Schema, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("the message has %d bytes, above the limit of %d", len(data), MaxBytes)
 	}
@@ -53,7 +62,7 @@ func Read(data []byte, visit func(arrow.Record) error) (*arrow.Schema, error) {
 	if IsFile(data) {
 		src = &fileSource{r: bytes.NewReader(data), size: int64(len(data)), limit: MaxBytes}
 	}
-	r := &Reader{feed: feed{src: src, budget: budget{limits: messageLimits}}}
+	r := &Reader{feed: feed{src: src, budget: budget{limits: limits{size, rows, messageLimits.values, messageLimits.unit}}}}
 	for {
 		rec, err := r.next()
 		if errors.Is(err, io.EOF) {

@@ -68,11 +68,11 @@ func (c Chunk) Key() string {
 }
 
 // Split returns the messages that carry a document of format 1. They share data's memory.
-func (d Document) Split(data []byte) []Message { return d.SplitAs(1, data) }
+func (d Document) Split(data []byte) []Message { return d.SplitAs(1, chunkBytes, data) }
 
-// SplitAs is Split for any format.
-func (d Document) SplitAs(format int, data []byte) []Message {
-	values := slices.Collect(slices.Chunk(data, chunkBytes))
+// SplitAs is Split for any format, and any size of a chunk.
+func (d Document) SplitAs(format, size int, data []byte) []Message {
+	values := slices.Collect(slices.Chunk(data, size))
 	checksum := strconv.FormatUint(uint64(crc32.ChecksumIEEE(data)), 10)
 	messages := make([]Message, len(values))
 	for i, value := range values {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -189,7 +190,35 @@ func (s *scanner) members(keys ...string) ([][]byte, error) {
 	})
 }
 
+// shortDecimal reads a number of up to 15 digits without an exponent, which one division gives exactly.
+func (s *scanner) shortDecimal() (v float64, ok bool) {
+	rest, sign := s.data[s.pos:], 1.0
+	if rest[0] == '-' {
+		rest, sign = rest[1:], -1
+	}
+	var digits int64
+	for i, point := 0, -1; i < min(len(rest), 16); i++ {
+		switch c := rest[i]; {
+		case c-'0' < 10:
+			digits = 10*digits + int64(c-'0')
+		case c == '.' && point < 0 && i > 0:
+			point = i
+		case i == 0 || c != ',' && c != '}' && c != ']':
+			return 0, false
+		default:
+			if s.pos = len(s.data) - len(rest) + i; point < 0 {
+				point = i - 1
+			}
+			return sign * float64(digits) / math.Pow10(i-1-point), true
+		}
+	}
+	return 0, false
+}
+
 func (s *scanner) literal() (table.Cell, error) {
+	if v, ok := s.shortDecimal(); ok {
+		return table.Cell{Kind: table.Number, Num: v}, nil
+	}
 	end := s.pos
 	for end < len(s.data) && s.data[end] > ' ' && s.data[end] != ',' && s.data[end] != '}' && s.data[end] != ']' {
 		end++

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -48,4 +51,16 @@ func BenchmarkScanners(b *testing.B) {
 			}
 		}
 	})
+}
+
+func TestShortDecimalsAreExact(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 20_000 {
+		text := strconv.FormatFloat(random.NormFloat64()*math.Pow10(random.IntN(18)-3), 'f', random.IntN(14), 64)
+		want, _ := strconv.ParseFloat(text, 64)
+		s := scanner{data: []byte(text + ",")}
+		if got, err := s.literal(); err != nil || math.Float64bits(got.Num) != math.Float64bits(want) || s.pos != len(text) {
+			t.Fatalf("%s gives %v, %v", text, got, err)
+		}
+	}
 }

@@ -42,8 +42,7 @@ func Start(cfg Config) (*Broker, error) {
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return guardedListener{listener}, nil }),
 		kfake.GroupMinSessionTimeout(time.Second),
 		kfake.BrokerConfigs(map[string]string{
-			// By default compaction waits an hour, and memory grows meanwhile.
-			"log.cleaner.backoff.ms": "1000",
+			"log.cleaner.backoff.ms": "31536000000", // see clean
 			"message.max.bytes":      strconv.Itoa(maxMessageBytes),
 		}),
 	}
@@ -55,7 +54,8 @@ func Start(cfg Config) (*Broker, error) {
 		listener.Close()
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}
-	return &Broker{addr: listener.Addr().String(), close: sync.OnceFunc(cluster.Close)}, nil
+	stop := clean(cluster, cfg.Dir != "")
+	return &Broker{addr: listener.Addr().String(), close: sync.OnceFunc(func() { stop(); cluster.Close() })}, nil
 }
 
 func listen(addr string) (net.Listener, error) {

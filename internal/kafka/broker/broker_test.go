@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -75,4 +76,26 @@ func TestHangsUpOnOtherProtocols(t *testing.T) {
 		conn.Close()
 	}
 	check(t, c.CreateTopic(t.Context(), kafka.TopicSpec{Name: "alive"}))
+}
+
+func TestAnIdleBrokerWritesNothing(t *testing.T) {
+	dir := t.TempDir()
+	_, c := start(t, broker.Config{Dir: dir})
+	check(t, c.CreateTopic(t.Context(), kafka.TopicSpec{Name: "state", Compacted: true}))
+	for _, key := range []string{"a", "a", "b", "c"} {
+		_, err := c.Produce(t.Context(), "state", 0, kafka.Record{Key: []byte(key), Value: []byte("v")})
+		check(t, err)
+	}
+	for first := int64(0); first == 0; time.Sleep(50 * time.Millisecond) { // until it has compacted
+		first, _, _ = c.Offsets(t.Context(), "state", 0)
+	}
+	time.Sleep(1200 * time.Millisecond) // for a tick that fell between the writes
+	idle := time.Now()
+	time.Sleep(2500 * time.Millisecond)
+	check(t, filepath.Walk(dir, func(path string, info os.FileInfo, err error) error {
+		if err == nil && info.ModTime().After(idle) {
+			t.Errorf("%s was written", path)
+		}
+		return err
+	}))
 }

@@ -17,21 +17,22 @@ type Reject struct {
 	Cause     error
 }
 
-const (
-	maxRejectValue = 900 << 10 // so that the copy fits a default broker's limit
-	maxRejectText  = 4 << 10
-)
-
 // SendRejects copies messages to the rejects topic, with their origin and reason.
 func SendRejects(ctx context.Context, client *kafka.Client, cfg *config.Config, rejects []Reject) error {
-	var records []kafka.Record
+	return client.Fitting(cfg.Kafka.Rejects, func(room int) error {
+		_, err := client.Produce(ctx, cfg.Kafka.Rejects, 0, copies(rejects, room)...)
+		return err
+	})
+}
+
+func copies(rejects []Reject, room int) (records []kafka.Record) {
 	for _, r := range rejects {
 		record := kafka.Record{
 			Key:   fmt.Appendf(nil, "%s/%d/%d", r.Topic, r.Partition, r.Record.Offset),
-			Value: append([]byte{}, r.Record.Value[:min(len(r.Record.Value), maxRejectValue)]...),
+			Value: append([]byte{}, r.Record.Value[:min(len(r.Record.Value), room)]...),
 		}
 		header := func(key, value string) {
-			record.Headers = append(record.Headers, kafka.Header{Key: key, Value: []byte(value[:min(len(value), maxRejectText)])})
+			record.Headers = append(record.Headers, kafka.Header{Key: key, Value: []byte(value[:min(len(value), 4<<10, room/32)])})
 		}
 		header("topic", r.Topic)
 		header("partition", strconv.Itoa(r.Partition))
@@ -40,11 +41,10 @@ func SendRejects(ctx context.Context, client *kafka.Client, cfg *config.Config, 
 		if r.Record.Key != nil {
 			header("key", string(r.Record.Key))
 		}
-		if len(r.Record.Value) > maxRejectValue {
+		if len(r.Record.Value) > room {
 			header("truncated_from", strconv.Itoa(len(r.Record.Value)))
 		}
 		records = append(records, record)
 	}
-	_, err := client.Produce(ctx, cfg.Kafka.Rejects, 0, records...)
-	return err
+	return records
 }

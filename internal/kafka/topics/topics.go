@@ -16,14 +16,11 @@ import (
 func Connect(ctx context.Context, cfg *config.Config, log *slog.Logger) (*kafka.Client, error) {
 	k := &cfg.Kafka
 	tls, tlsErr := k.TLS.Load()
-	password, err := k.SASL.Password()
+	sasl, err := signIn(k.SASL)
 	if err := errors.Join(tlsErr, err); err != nil {
 		return nil, err
 	}
-	return kafka.Connect(ctx, kafka.Config{
-		Brokers: k.Brokers, TLS: tls, Log: log,
-		SASL: kafka.SASL{Mechanism: k.SASL.Mechanism, Username: k.SASL.Username, Password: password},
-	})
+	return kafka.Connect(ctx, kafka.Config{Brokers: k.Brokers, TLS: tls, SASL: sasl, Log: log, Replicas: k.Replicas, MinInSync: k.MinInSync})
 }
 
 // Ensure creates a missing topic if the config allows it.

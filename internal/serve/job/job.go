@@ -30,6 +30,7 @@ type job struct {
 	cfg     *config.Config
 	log     *slog.Logger
 	client  *kafka.Client
+	reader  *kafka.Reader
 	monitor *monitor.Monitor
 	live    *live.Holder
 	from    answer.Source
@@ -55,7 +56,9 @@ func run(ctx context.Context, cfg *config.Config, m *monitor.Monitor, log *slog.
 		return unlessEnded(ctx, err)
 	}
 	defer client.Close()
-	j := &job{cfg: cfg, log: log, client: client, monitor: m, live: m.Live, faults: encode.NewFaultLog(log, "row not scored")}
+	reader := client.NewReader()
+	defer reader.Close()
+	j := &job{cfg: cfg, log: log, client: client, reader: reader, monitor: m, live: m.Live, faults: encode.NewFaultLog(log, "row not scored")}
 	j.totals = monitor.Sample{RejectedRows: map[string]int64{}, Lag: map[int]int64{}}
 	j.from = answer.Source{Format: codec.Writer(cfg.Score.Format), Options: cfg.Spelling(), Offsets: &encode.OffsetWatch{Log: log}}
 	if j.from.Topic, err = codec.NewTopic(cfg.Score.Format, cfg.Kafka.Schemas, log); err != nil {
@@ -115,11 +118,11 @@ func (j *job) followModels(ctx context.Context, haveModel func()) error {
 	topic, models := j.cfg.Kafka.Models, live.New()
 	models.OnError = func(err error) { j.log.Warn("model ignored", "topic", topic, "cause", err) }
 	waiting := sync.OnceFunc(func() { j.log.Info("waiting for a model", "topic", topic) })
-	for reader := (kafka.Reader{Client: j.client, Topic: topic, SkipLost: true}); ctx.Err() == nil; {
-		got, err := reader.Next(ctx)
+	for cursor := (&kafka.Cursor{Reader: j.reader, Topic: topic, SkipLost: true}); ctx.Err() == nil; {
+		got, err := cursor.Next(ctx)
 		if errors.Is(err, kafka.ErrNoTopic) { // the job has yet to start, or is being reset
 			waiting()
-			reader.Offset = 0
+			cursor.Offset = 0
 			select {
 			case <-ctx.Done():
 			case <-time.After(kafka.ReadWait):

@@ -13,12 +13,8 @@ import (
 	"github.com/etastream/etastream/internal/serve/answer"
 )
 
-const (
-	// messageBytes bounds an output's key and value, below a default broker's limit.
-	messageBytes = 900 << 10
-	// pendingBytes bounds the output that waits to be sent.
-	pendingBytes = 8 << 20
-)
+// pendingBytes bounds the output that waits to be sent.
+const pendingBytes = 8 << 20
 
 // worker scores one partition, in order.
 type worker struct {
@@ -34,12 +30,13 @@ func (w *worker) run(turn, finish context.Context) error {
 	if err != nil {
 		return unlessEnded(turn, err)
 	}
-	reader := kafka.Reader{
-		Client: w.client, Topic: w.cfg.Score.Input, Partition: w.partition, Offset: offset,
+	cursor := &kafka.Cursor{
+		Reader: w.reader, Topic: w.cfg.Score.Input, Partition: w.partition, Offset: offset,
 		SkipLost: w.cfg.Kafka.OnLostOffset == config.Earliest,
 	}
-	for ; turn.Err() == nil; offset = reader.Offset {
-		got, err := reader.Next(turn)
+	defer cursor.Close()
+	for ; turn.Err() == nil; offset = cursor.Offset {
+		got, err := cursor.Next(turn)
 		if err != nil {
 			return unlessEnded(turn, err)
 		}
@@ -47,7 +44,7 @@ func (w *worker) run(turn, finish context.Context) error {
 		if got.Bad != nil {
 			err = w.send(finish, nil, []topics.Reject{w.reject(kafka.Record{Offset: got.Bad.Offset}, got.Bad)})
 		} else {
-			err = w.score(finish, got.Records)
+			err = w.client.Fitting(w.cfg.Score.Output, func(room int) error { return w.score(finish, got.Records, room) })
 		}
 		if err == nil && got.Next != offset {
 			err = w.group.Commit(finish, map[int]int64{w.partition: got.Next})
@@ -71,7 +68,7 @@ func (w *worker) firstOffset(ctx context.Context) (int64, error) {
 // note books a stretch that was read from the offset.
 func (w *worker) note(offset int64, got kafka.Stretch) {
 	if got.Lost > 0 {
-		w.log.Warn("going on from the earliest offset", "topic", w.cfg.Score.Input, "partition", w.partition, "wanted", offset, "earliest", got.Next)
+		w.log.Warn("going on from the earliest offset not read", "topic", w.cfg.Score.Input, "partition", w.partition, "wanted", offset, "earliest", got.Next, "cause", got.Cause)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -80,7 +77,7 @@ func (w *worker) note(offset int64, got kafka.Stretch) {
 }
 
 // score answers messages with one model, and returns once all is acknowledged.
-func (w *worker) score(ctx context.Context, records []kafka.Record) (err error) {
+func (w *worker) score(ctx context.Context, records []kafka.Record, room int) (err error) {
 	if live := w.live.Get(); live != w.model {
 		if w.scorer, err = answer.New(live, w.from, w.cfg.Score.Keep); err != nil {
 			return err
@@ -94,7 +91,7 @@ func (w *worker) score(ctx context.Context, records []kafka.Record) (err error) 
 		if r.Value == nil { // a tombstone asks for nothing
 			continue
 		}
-		result, err := w.scorer.Message(ctx, topics.ForCodec(r), messageBytes-len(r.Key))
+		result, err := w.scorer.Message(ctx, topics.ForCodec(r), room-len(r.Key))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -194,5 +196,22 @@ func TestPredictReadsDatesInTheConfiguredOrder(t *testing.T) {
 		}
 		call(t, "POST", "http://"+s.Addr()+"/predict", `{"x": "01/02/1970"}`).expect(t, 200, days)
 		s.Close()
+	}
+}
+
+func TestACompressedArrowBodyIsRefusedByItsDeclaredSize(t *testing.T) {
+	column := array.NewStringBuilder(memory.DefaultAllocator)
+	column.Append(strings.Repeat("a", 100<<20))
+	schema := arrow.NewSchema([]arrow.Field{{Name: "x", Type: arrow.BinaryTypes.String}}, nil)
+	var body bytes.Buffer
+	w := ipc.NewWriter(&body, ipc.WithSchema(schema), ipc.WithZstd())
+	if err := cmp.Or(w.Write(array.NewRecord(schema, []arrow.Array{column.NewArray()}, 1)), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, refused := defaultLimits.decode(t.Context(), nil, body.Bytes(), table.Options{})
+	if runtime.ReadMemStats(&after); refused == nil || refused.status != 413 || after.TotalAlloc-before.TotalAlloc > 20<<20 {
+		t.Errorf("%+v, after %d bytes", refused, after.TotalAlloc-before.TotalAlloc)
 	}
 }

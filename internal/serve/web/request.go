@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
-	"github.com/apache/arrow/go/v15/arrow/util"
 
 	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/codec/arrowsafe"
@@ -89,21 +88,16 @@ func (l limits) expand(encoding string, body []byte) ([]byte, *refusal) {
 	return body, l.check(int64(len(body)), 0)
 }
 
-// decodeArrow measures the records first, since turning them into cells takes
-// several times their memory.
+// decodeArrow goes by the sizes that the body declares, before it takes any memory.
 func (l limits) decodeArrow(ctx context.Context, body []byte, o table.Options) (batches []*table.Batch, refused *refusal) {
-	var size, rows int64
-	_, err := arrowsafe.Read(body, func(rec arrow.Record) error {
-		size, rows = size+util.TotalRecordSize(rec), rows+rec.NumRows()
-		if refused = l.check(size, int(rows)); refused != nil {
-			return errors.New(refused.cause)
-		}
-		return nil
-	})
+	_, err := arrowsafe.ReadWithin(body, l.expanded, int64(l.rows), func(arrow.Record) error { return nil })
+	if errors.Is(err, arrowsafe.ErrOverLimit) {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is above the limit of %d rows, or of %d bytes once decompressed: %v", l.rows, l.expanded, err)
+	}
 	if err == nil {
 		batches, err = codec.Arrow.Decode(ctx, body, o)
 	}
-	if err != nil && refused == nil {
+	if err != nil {
 		refused = refuse(http.StatusBadRequest, "%v", err)
 	}
 	return batches, refused

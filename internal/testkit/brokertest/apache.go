@@ -2,6 +2,7 @@ package brokertest
 
 import (
 	"bytes"
+	"cmp"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -47,7 +48,34 @@ func Apache(t testing.TB, properties func(client, controller string) []string) *
 			args = append(args, "--set", p)
 		}
 	}
-	return launch(t, client, func() func() { return runScript(t, filepath.Join(dir, "output.log"), args) })
+	b := launch(t, client, func() func() { return runScript(t, filepath.Join(dir, "output.log"), args) })
+	b.Dir = dir
+	return b
+}
+
+// NeedApache skips a test of what only Apache Kafka can show.
+func NeedApache(t testing.TB) {
+	t.Helper()
+	if !External() {
+		t.Skipf("this needs Apache Kafka: set %s", addrVariable)
+	}
+}
+
+// Cluster starts three nodes of Apache Kafka, with the ids 1 to 3. The first is also the controller.
+func Cluster(t testing.TB) (nodes []*Broker) {
+	t.Helper()
+	var voters string
+	for id := 1; id <= 3; id++ {
+		nodes = append(nodes, Apache(t, func(client, controller string) []string {
+			voters = cmp.Or(voters, "controller.quorum.voters=1@"+controller)
+			settings := []string{voters, "node.id=" + strconv.Itoa(id), "offsets.topic.replication.factor=3"}
+			if id > 1 {
+				settings = append(settings, "process.roles=broker", "listeners=CLIENT://"+client)
+			}
+			return settings
+		}))
+	}
+	return nodes
 }
 
 // runScript waits for the broker's own word that it has started, because its port

@@ -41,6 +41,7 @@ func Name(t testing.TB) string {
 // not be called concurrently.
 type Broker struct {
 	Addr string
+	Dir  string // of Apache Kafka's files
 
 	start func() (stop func())
 	stop  func() // nil while down

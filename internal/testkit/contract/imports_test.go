@@ -34,7 +34,7 @@ var layers = [][]string{
 	{"approx", "mkl", "internal/codec", "internal/kafka"},
 	{"internal/codec/arrow", "internal/codec/json", "internal/codec/csv", "internal/codec/avro", "internal/codec/protobuf", "internal/codec/parquet", "internal/config"},
 	{"internal/codec/connect", "internal/codec/registry"},
-	{"internal/table", "internal/num/", "internal/codec/arrowsafe", "internal/codec/envelope", "internal/codec/charset"},
+	{"internal/table", "internal/login", "internal/num/", "internal/codec/arrowsafe", "internal/codec/envelope", "internal/codec/charset"},
 }
 
 // place returns a package's layer, and the name under which it stands there.
@@ -85,7 +85,7 @@ var unlinked = map[string][]string{
 	"approx":                {"arrow"},
 	"mkl":                   {"arrow"},
 	"schemas":               {"mkl", "kafka", "kafka-go", "franz-go"},
-	"model":                 {"mkl", "kafka", "kafka-go", "kfake", "config", "viper"},
+	"model":                 {"mkl", "kafka", "kafka-go", "kfake", "config", "viper", "aws-sdk-go-v2", "avro", "protobuf", "parquet-go"},
 	"stages/internal/learn": {"kafka", "kafka-go", "franz-go"},
 	"stages/internal/store": {"mkl"},
 	"stages":                {"kfake", "broker", "cobra"},

@@ -5,6 +5,7 @@ package jobtest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -134,6 +135,9 @@ func (j *Job) Read(topic string) (records []kafka.Record) {
 	j.Must(err)
 	for offset < end {
 		got, err := j.Client.Fetch(j.Context(), topic, 0, offset, kafka.FetchOptions{})
+		if outside := new(kafka.OutOfRangeError); errors.As(err, &outside) { // the embedded broker has just compacted
+			return j.Read(topic)
+		}
 		j.Must(err)
 		records, offset = append(records, got.Records...), got.Next
 	}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
@@ -35,17 +38,42 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer, log *slog.Log
 			hasState = hasState || spec.Name == cfg.Kafka.State
 		case errors.Is(err, kafka.ErrNoTopic) && cfg.Kafka.CreateTopics && spec.Name != cfg.Kafka.Input:
 			fmt.Fprintf(out, "  no topic %s: the job will create it\n", spec.Name)
-			err = nil
+			err = client.TryCreate(ctx, spec)
 		}
 		problems = append(problems, err)
+	}
+	if err := errors.Join(append(problems, checkRights(ctx, cfg, client, out))...); err != nil {
+		return err
 	}
 	state := &store.State{}
 	if hasState {
 		if state, err = store.OpenState(ctx, client, cfg.Kafka.State); err != nil {
-			return errors.Join(append(problems, err)...)
+			return err
 		}
 	}
-	return errors.Join(append(problems, checkState(ctx, cfg, state, out, log))...)
+	return checkState(ctx, cfg, state, out, log)
+}
+
+// need is the rights that a job needs on a topic, besides Describe.
+type need struct {
+	topic  string
+	rights []kmsg.ACLOperation
+}
+
+func needs(cfg *config.Config) []need {
+	k, read, both := &cfg.Kafka, []kmsg.ACLOperation{kafka.Read}, []kmsg.ACLOperation{kafka.Read, kafka.Write}
+	return []need{{k.Input, read}, {k.Models, both}, {k.State, both}, {k.Rejects, both[1:]}}
+}
+
+func checkRights(ctx context.Context, cfg *config.Config, client *kafka.Client, out io.Writer) error {
+	problems := []error{client.CheckGroup(ctx, cfg.Kafka.Group)}
+	for _, n := range needs(cfg) {
+		told, err := client.CheckRights(ctx, n.topic, n.rights...)
+		if problems = append(problems, err); !told && err == nil {
+			fmt.Fprintf(out, "  the broker does not tell this user's rights on %s, so they are not checked\n", n.topic)
+		}
+	}
+	return errors.Join(problems...)
 }
 
 func checkState(ctx context.Context, cfg *config.Config, state *store.State, out io.Writer, log *slog.Logger) error {
@@ -58,6 +86,9 @@ func checkState(ctx context.Context, cfg *config.Config, state *store.State, out
 		return err
 	}
 	fmt.Fprintf(out, "  state of lineage %s, with %d rows: the job will go on from it\n", head.Lineage, learner.Counts().Rows)
+	if head.Checkpoint.Replay != nil {
+		fmt.Fprintln(out, "  the rows of the last few minutes are not stored, and will be read again first")
+	}
 	for _, change := range head.Compare(cfg).Adopted {
 		fmt.Fprintf(out, "  %s: the model is kept, and trains on under the new value\n", change)
 	}
@@ -73,9 +104,9 @@ func printNeeds(cfg *config.Config, out io.Writer) {
 	if k.CreateTopics {
 		create = "; Create, if it is missing"
 	}
-	const compacted = "1 partition, cleanup.policy=compact, segment.bytes=16777216, segment.ms=60000"
+	compacted := "1 partition, 3 replicas, min.insync.replicas=2, " + strings.Join(kafka.CompactSettings, ", ")
 	fmt.Fprintf(out, "Topics needed\n  %s: any partitions\n  %s: %s\n  %s: %s\n  %s: any settings\n", k.Input, k.Models, compacted, k.State, compacted, k.Rejects)
-	fmt.Fprintf(out, "\nACLs needed\n  group %s: Read\n  topic %s: Read, Describe, DescribeConfigs\n", k.Group, k.Input)
+	fmt.Fprintf(out, "\nACLs needed\n  group %s: Read\n  topic %s: Read, Describe\n", k.Group, k.Input)
 	for _, topic := range []string{k.Models, k.State} {
 		fmt.Fprintf(out, "  topic %s: Read, Write, Describe, DescribeConfigs%s\n", topic, create)
 	}

@@ -2,6 +2,7 @@ package learn
 
 import (
 	"log/slog"
+	"math/bits"
 	"sync"
 	"time"
 
@@ -130,6 +131,10 @@ func (b *build) changed() bool {
 
 func (b *build) designSample(s *sample, from int64, t *intake.Target) design.Sample {
 	rows := s.spread(max(designRows, b.spec.Data.Warmup), s.since(from))
+	if b.small && rows.Len() > minBatch { // so that provisional models share a basis until the rows have doubled
+		rows, t = rows.Slice(0, 1<<(bits.Len(uint(rows.Len()))-1)), new(t.Clone())
+		t.Standardize(rows)
+	}
 	return design.Sample{
 		Layout: b.layout, Rows: rows, Targets: simd.Wrap(rows.Len(), t.Outputs(), t.Encode(rows)),
 		First: b.steady == nil, Small: b.small, Bounded: t.Classes != nil && !b.spec.OneBasis,

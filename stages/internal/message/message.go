@@ -13,6 +13,8 @@ type Message struct {
 	Record    kafka.Record
 	Run       []kafka.Record // of which Record is the first, if it is a run
 	Next      int64          // the offset after it
+	Log       string         // the id of the topic that it came from
+	Epoch     int32          // of the last record before Next
 	Batches   []*table.Batch
 	Rows      int
 	Skip      int // rows that were counted before a restart

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
@@ -26,6 +27,8 @@ type Publisher struct {
 	base        *store.Manifest // the checkpoint that the learner went on from
 	unpublished time.Time       // since when there is something new to publish; zero if not
 	published   time.Time
+	stored      time.Time // when the learner's parts were last written
+	storedRows  int64     // and the rows that it had
 }
 
 // Work is a learner, with what it has counted and the epoch of its rounds, if any.
@@ -35,6 +38,8 @@ type Work struct {
 	Epoch    string
 	// More says that rows are still coming, so that a model need not wait for a basis.
 	More bool
+	// Routine says that the job goes on, so that the learner need not be stored.
+	Routine bool
 }
 
 // ErrOvertaken means that someone else has replaced the learner's checkpoint.
@@ -46,7 +51,8 @@ func New(cfg *config.Config, session *store.Session, gate Gate, log *slog.Logger
 }
 
 // Begin starts over, for a learner that was loaded from the manifest.
-func (p *Publisher) Begin(base *store.Manifest) {
+func (p *Publisher) Begin(base *store.Manifest, rows int64) {
+	p.stored, p.storedRows = time.Now(), rows
 	p.base, p.unpublished, p.published = base, time.Time{}, time.Time{}
 }
 
@@ -63,6 +69,18 @@ func (p *Publisher) Changed(since time.Time) {
 
 // Behind reports whether there is something new to publish.
 func (p *Publisher) Behind() bool { return !p.unpublished.IsZero() }
+
+// A learner is stored once the rows since are worth its bytes, or after a while.
+const (
+	bytesPerRow = 64
+	storeEvery  = 15 * time.Minute
+)
+
+// Unstored reports whether a restart would have to read some input again.
+func (p *Publisher) Unstored() bool { return p.base.Checkpoint.Replay != nil }
+
+// Overdue reports whether it has been so for too long.
+func (p *Publisher) Overdue() bool { return p.Unstored() && time.Since(p.stored) > storeEvery }
 
 // Due reports whether it is time to publish: at once on a quiet stream, and on a
 // busy one as late as the interval allows.
@@ -128,7 +146,7 @@ func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
 			return err
 		}
 		// A resume that came in meanwhile still waits for its model.
-		next.Covered = covered && (candidate != nil || !next.Resumed || w.Learner.Counts().Rows == 0)
+		next.Covered = (covered || p.base.Covered && !p.Behind() && maps.Equal(w.Progress.Positions, p.base.Progress.Positions) && p.Unstored()) && (candidate != nil || !next.Resumed || w.Learner.Counts().Rows == 0)
 		file, err := p.offer(next, candidate)
 		if err != nil {
 			return err
@@ -138,7 +156,9 @@ func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
 			return err
 		}
 		if won {
-			p.base = p.session.State.Head
+			if p.base = p.session.State.Head; !p.Unstored() {
+				p.stored, p.storedRows = time.Now(), w.Learner.Counts().Rows
+			}
 			return p.saved(ctx, publish, candidate, file)
 		}
 	}
@@ -153,6 +173,13 @@ func (p *Publisher) checkpoint(w Work) (*store.Manifest, map[string][]byte, erro
 	}
 	next := p.base.Next()
 	next.Settings, next.Progress, next.Epoch = store.Settings(p.cfg), w.Progress.Clone(), w.Epoch
+	if p.mayReplay(w, saved.Fresh) {
+		next.Checkpoint.Replay = &store.Replay{From: p.base.Progress.Positions, To: next.Progress.Positions}
+		if p.Unstored() {
+			next.Checkpoint.Replay.From = p.base.Checkpoint.Replay.From
+		}
+		return next, nil, nil
+	}
 	next.Checkpoint = store.Checkpoint{Root: saved.Root, Parts: map[string]int64{}}
 	for _, name := range saved.Names {
 		if next.Checkpoint.Parts[name] = stored[name]; saved.Fresh[name] != nil {
@@ -160,6 +187,21 @@ func (p *Publisher) checkpoint(w Work) (*store.Manifest, map[string][]byte, erro
 		}
 	}
 	return next, saved.Fresh, nil
+}
+
+// mayReplay reports whether the fresh parts had better be left for a restart to make again.
+func (p *Publisher) mayReplay(w Work, fresh map[string][]byte) bool {
+	size, was, is := 0, p.base.Progress, w.Progress
+	for _, part := range fresh {
+		size += len(part)
+	}
+	for _, at := range is.Positions {
+		if at.Row > 0 {
+			return false
+		}
+	}
+	return w.Routine && w.Epoch == "" && is.LostOffsets == was.LostOffsets && is.Backfill == was.Backfill && time.Since(p.stored) < storeEvery &&
+		maps.Equal(store.Settings(p.cfg), p.base.Settings) && int64(size) > bytesPerRow*(w.Learner.Counts().Rows-p.storedRows)
 }
 
 // offer adds the candidate to the manifest's history and returns it encoded,

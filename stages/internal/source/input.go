@@ -26,6 +26,7 @@ type Input struct {
 	topic   *codec.Topic
 	options table.Options
 	ends    map[int]int64 // where to stop reading; nil to go on for ever
+	lenient bool          // skip what is lost, whatever the config says
 
 	// Partitions is how many there were at the start.
 	Partitions int
@@ -62,6 +63,16 @@ func Await(ctx context.Context, cfg *config.Config, client *kafka.Client, untilE
 	return in, err
 }
 
+// Until returns the input up to some positions. A lenient one skips what is lost.
+func (in *Input) Until(positions map[int]store.Position, lenient bool) *Input {
+	part := *in
+	part.ends, part.lenient = map[int]int64{}, lenient
+	for partition, at := range positions {
+		part.ends[partition] = at.Offset
+	}
+	return &part
+}
+
 // Trouble says why messages cannot be decoded for now, or "".
 func (in *Input) Trouble() string { return in.topic.Trouble() }
 
@@ -84,15 +95,15 @@ func (in *Input) EndedBy(p store.Progress) bool {
 }
 
 // fetch sends a partition's messages, and empty ones for the gaps between them.
-func (in *Input) fetch(ctx context.Context, f *feed, from store.Position) error {
-	reader := kafka.Reader{
-		Client: in.client, Topic: in.cfg.Kafka.Input, Partition: f.partition, Offset: from.Offset,
-		MaxBytes: int(f.budget / 4), SkipLost: in.cfg.Kafka.OnLostOffset == config.Earliest,
+func (in *Input) fetch(ctx context.Context, reader *kafka.Reader, f *feed, from store.Position) error {
+	cursor := &kafka.Cursor{
+		Reader: reader, Mark: from.Mark, Topic: in.cfg.Kafka.Input, Partition: f.partition, Offset: from.Offset,
+		MaxBytes: int(f.budget / 4), SkipLost: in.cfg.Kafka.OnLostOffset == config.Earliest || in.lenient,
 	}
+	defer cursor.Close()
 	single := from.Row == 0 // the last record had one row, so the next is likely to
-	// A position beyond the end is fetched even at the limit, to be found out.
-	for offset := from.Offset; offset < f.limit || offset > f.end.Load(); reader.Offset = offset {
-		got, err := reader.Next(ctx)
+	for offset, mark := from.Offset, from.Mark; offset < f.limit || !f.checked.Load(); cursor.Offset = offset {
+		got, err := cursor.Next(ctx)
 		if err != nil {
 			return err
 		}
@@ -101,7 +112,8 @@ func (in *Input) fetch(ctx context.Context, f *feed, from store.Position) error 
 		case got.Bad != nil:
 			gap.Record.Offset, gap.Refusal, got.End = got.Bad.Offset, got.Bad, f.end.Load()
 		case got.Lost > 0:
-			in.log.Error("input was lost; going on from the earliest offset", "partition", f.partition, "wanted", offset, "earliest", got.Next)
+			in.log.Error("input was lost; going on from the earliest offset not read", "partition", f.partition, "wanted", offset, "earliest", got.Next, "cause", got.Cause)
+			mark = cursor.Mark
 		default:
 			gap.Next = max(min(got.Next, f.limit), offset)
 		}
@@ -113,6 +125,8 @@ func (in *Input) fetch(ctx context.Context, f *feed, from store.Position) error 
 			if records[0].Offset == from.Offset {
 				m.Skip = from.Row
 			}
+			mark = kafka.Mark{Topic: cursor.Mark.Topic, Epoch: records[max(len(m.Run), 1)-1].Epoch}
+			m.Log, m.Epoch = mark.Topic, mark.Epoch
 			records, single = records[max(len(m.Run), 1):], m.Run != nil || m.Rows <= 1
 			if err := f.send(ctx, parcel{Message: m}); err != nil {
 				return err
@@ -120,12 +134,13 @@ func (in *Input) fetch(ctx context.Context, f *feed, from store.Position) error 
 			offset = m.Next
 			f.fetched.Store(time.Now().UnixNano()) // waiting for the learner is no fault of the broker's
 		}
-		if gap.Next != offset {
+		if gap.Log, gap.Epoch = cursor.Mark.Topic, mark.Epoch; gap.Next != offset || gap.Lost > 0 {
 			if err := f.send(ctx, parcel{Message: gap}); err != nil {
 				return err
 			}
 			offset, from.Row = gap.Next, 0
 		}
+		f.checked.Store(true)
 	}
 	return nil
 }

@@ -77,7 +77,7 @@ func (s *Source) Drained() bool {
 // Finished reports whether every feed has reached its limit.
 func (s *Source) Finished() bool {
 	for _, f := range s.feeds {
-		if f.offset < f.limit || f.offset > f.end.Load() {
+		if !f.checked.Load() || f.offset < f.limit || f.current.Message != nil || len(f.queue) > 0 {
 			return false
 		}
 	}

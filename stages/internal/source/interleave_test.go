@@ -14,6 +14,7 @@ func filled(t *testing.T, backlogs, come []int64) *Source {
 	s := &Source{arrived: make(chan struct{}, 1)}
 	for p, end := range backlogs {
 		f := s.addFeed(p, len(backlogs), 0, end, end)
+		f.checked.Store(true)
 		for offset := range come[p] {
 			if err := f.send(t.Context(), parcel{Message: &message.Message{Next: offset + 1, Rows: 10}}); err != nil {
 				t.Fatal(err)

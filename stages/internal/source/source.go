@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/stages/internal/message"
 	"github.com/etastream/etastream/stages/internal/store"
 )
@@ -19,6 +20,7 @@ type Source struct {
 	feeds   []*feed
 	turn    *feed // whose message Next gave last
 	arrived chan struct{}
+	reader  *kafka.Reader
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -31,6 +33,7 @@ type feed struct {
 	memory    *semaphore.Weighted // bounds the decoded bytes in the queue
 	budget    int64
 	end       atomic.Int64 // the last stable offset
+	checked   atomic.Bool  // that the log is the one in which the position was saved
 	fetched   atomic.Int64 // when the broker last answered, in Unix nanoseconds
 
 	// The rest belongs to the reader.
@@ -52,7 +55,7 @@ const queueBytes = 8 << 20 // over all the partitions
 
 // Open starts reading the partitions from their positions.
 func (in *Input) Open(ctx context.Context, partitions []int, from store.Progress) (*Source, error) {
-	s := &Source{arrived: make(chan struct{}, 1)}
+	s := &Source{arrived: make(chan struct{}, 1), reader: in.client.NewReader()}
 	ctx, s.stop = context.WithCancel(ctx)
 	for _, partition := range partitions {
 		start, end, err := in.client.Offsets(ctx, in.cfg.Kafka.Input, partition)
@@ -67,7 +70,7 @@ func (in *Input) Open(ctx context.Context, partitions []int, from store.Progress
 			f.queue <- parcel{Message: &message.Message{Partition: partition, Next: start}}
 		}
 		s.running.Go(func() {
-			if err := in.fetch(ctx, f, position); err != nil {
+			if err := in.fetch(ctx, s.reader, f, position); err != nil {
 				_ = f.send(ctx, parcel{Message: &message.Message{}, fatal: err}) // fails only when the source is closed
 			}
 		})
@@ -91,6 +94,7 @@ func (s *Source) addFeed(partition, of int, offset, end, limit int64) *feed {
 func (s *Source) Close() {
 	s.stop()
 	s.running.Wait()
+	s.reader.Close()
 }
 
 // Arrived has a value when a message may have come since the last Next.

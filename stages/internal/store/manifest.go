@@ -1,13 +1,18 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"math/bits"
 	"slices"
 	"time"
 
+	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 )
@@ -16,6 +21,7 @@ import (
 type Position struct {
 	Offset int64 `json:"offset"`
 	Row    int   `json:"row,omitempty"` // within that offset's message
+	kafka.Mark
 }
 
 // Progress is what has been read of the input.
@@ -62,11 +68,25 @@ func (p Progress) Lag(partition int) int64 {
 	return max(0, p.Ends[partition]-p.Positions[partition].Offset)
 }
 
+// Behind reports whether any partition has a lag.
+func (p Progress) Behind() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(p.Ends)), func(partition int) bool { return p.Lag(partition) > 0 })
+}
+
 // Checkpoint names a learner's parts. A name is a hash of the content, and maps to
 // the sequence number under which that part was written.
 type Checkpoint struct {
 	Root  string           `json:"root,omitempty"` // empty for a learner that has seen nothing
 	Parts map[string]int64 `json:"parts,omitempty"`
+	// Replay, if set, is input that the learner has learned and its parts have not.
+	Replay *Replay `json:"replay,omitempty"`
+}
+
+// Replay is a stretch of the input, between messages. Reading it again costs a slow
+// stream far less than storing the learner every few seconds.
+type Replay struct {
+	From map[int]Position `json:"from"`
+	To   map[int]Position `json:"to"`
 }
 
 // The reasons for which newer models are held back.
@@ -114,9 +134,22 @@ type Published struct {
 	Serial       uint64     `json:"serial"`        // counts the lineage's models
 }
 
-func decodeManifest(data []byte) (*Manifest, error) {
-	m := &Manifest{}
-	if err := json.Unmarshal(data, m); err != nil {
+// encode compresses, since the checkpoints of the history name much the same parts.
+func (m *Manifest) encode() ([]byte, error) {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	err := cmp.Or(json.NewEncoder(w).Encode(m), w.Close())
+	return out.Bytes(), err
+}
+
+func decodeManifest(data []byte) (_ *Manifest, err error) {
+	m, text := &Manifest{}, io.Reader(bytes.NewReader(data))
+	if !bytes.HasPrefix(data, []byte("{")) { // as format 1 does
+		if text, err = gzip.NewReader(text); err != nil {
+			return nil, fmt.Errorf("manifest: %w", err)
+		}
+	}
+	if err := json.NewDecoder(io.LimitReader(text, 256<<20)).Decode(m); err != nil {
 		return nil, fmt.Errorf("manifest: %w", err)
 	}
 	if err := m.Progress.validate(); err != nil {

@@ -93,7 +93,7 @@ func (m *Models) Publish(ctx context.Context, head *Manifest, file schemas.File,
 	}
 	docs := []document{{newest.basisDoc(head.Lineage), file.Basis}, {updateDoc(head.Lineage, version), file.Update}}
 	docs = slices.DeleteFunc(docs, func(d document) bool { return m.log.has(d.Document) })
-	if err := m.log.produce(ctx, recordsAs(max(format, 1), docs...)); err != nil {
+	if err := m.log.write(ctx, max(format, 1), docs...); err != nil {
 		return err
 	}
 	live := map[envelope.Document]bool{}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,6 +18,9 @@ const (
 	typePart         = "part"
 	typeContribution = "contribution"
 )
+
+// stateFormat is that of all the documents that are written.
+const stateFormat = 2
 
 // State is a view of the state topic, for one goroutine.
 type State struct {
@@ -104,12 +106,12 @@ func (s *State) Commit(ctx context.Context, m *Manifest, fresh map[string][]byte
 	for name, data := range fresh {
 		docs = append(docs, document{envelope.Document{Type: typePart, Lineage: m.Lineage, Version: m.Sequence, Name: name}, data})
 	}
-	data, err := json.Marshal(m)
+	data, err := m.encode()
 	if err != nil {
 		return false, err
 	}
 	own := envelope.Document{Type: typeManifest, Lineage: m.Lineage, Version: m.Sequence, Name: NewID()}
-	if err := s.log.write(ctx, append(docs, document{own, data})...); err != nil {
+	if err := s.log.write(ctx, stateFormat, append(docs, document{own, data})...); err != nil {
 		return false, err
 	}
 	if err := s.Sync(ctx, 0); err != nil {

@@ -242,7 +242,7 @@ func TestCollectionSparesTheHistoryAndLaterWriters(t *testing.T) {
 	f.must(err)
 	f.commit(s, "b")
 	unfinished := func(version int64) kafka.Record {
-		return recordsOf(document{envelope.Document{Type: typePart, Lineage: "l", Version: version, Name: "x"}, make([]byte, 1<<20)})[0]
+		return recordsOf(1, 900<<10, document{envelope.Document{Type: typePart, Lineage: "l", Version: version, Name: "x"}, make([]byte, 1<<20)})[0]
 	}
 	f.produce(unfinished(1), unfinished(3), kafka.Record{Key: []byte("someone else's"), Value: []byte("note")})
 	f.commit(s, "c")
@@ -259,7 +259,7 @@ func TestContributions(t *testing.T) {
 		To: Progress{Positions: map[int]Position{1: {Offset: 7, Row: 3}, 2: {Offset: 1}}, RejectedMessages: 1},
 	}
 	f.must(helper.Offer(t.Context(), c))
-	damaged := recordsOf(document{envelope.Document{Type: typeContribution, Name: "damaged"}, []byte("data")})
+	damaged := recordsOf(1, 900<<10, document{envelope.Document{Type: typeContribution, Name: "damaged"}, []byte("data")})
 	damaged[0].Value = []byte("date")
 	f.produce(damaged...)
 	f.must(leader.Sync(t.Context(), 0))

@@ -31,6 +31,11 @@ func NewRejects(cfg *config.Config, client *kafka.Client, log *slog.Logger) *Rej
 	return &Rejects{cfg: cfg, log: log, client: client, faults: encode.NewFaultLog(log, "row rejected")}
 }
 
+// NoRejects returns one for input that was read before, which says and sends nothing.
+func NoRejects() *Rejects {
+	return NewRejects(&config.Config{Kafka: config.Kafka{MaxRejectShare: 1}}, nil, slog.New(slog.DiscardHandler))
+}
+
 // Row logs a row that was taken, and later turned out not to fit.
 func (r *Rejects) Row(place string, fault *encode.Fault) { r.faults.Row(place, fault) }
 
@@ -92,10 +97,10 @@ func (r *Rejects) Full() bool { return len(r.unsent) >= 64 }
 // Send writes the waiting messages to the rejects topic. It must succeed before the
 // positions after them are saved.
 func (r *Rejects) Send(ctx context.Context) error {
-	if len(r.unsent) == 0 {
+	defer func() { r.unsent = nil }()
+	if len(r.unsent) == 0 || r.client == nil {
 		return nil
 	}
-	defer func() { r.unsent = nil }()
 	return topics.SendRejects(ctx, r.client, r.cfg, r.unsent)
 }
 

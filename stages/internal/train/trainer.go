@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/message"
@@ -49,9 +50,9 @@ func (t *Trainer) Take(m *message.Message, partitions int) (rows int, err error)
 	case m.Done():
 		t.finish(m)
 	case m.Run != nil:
-		t.Progress.Positions[m.Partition] = store.Position{Offset: m.Run[m.Taken].Offset}
+		t.Progress.Positions[m.Partition] = store.Position{Offset: m.Run[m.Taken].Offset, Mark: kafka.Mark{Topic: m.Log, Epoch: m.Run[m.Taken-1].Epoch}}
 	default:
-		t.Progress.Positions[m.Partition] = store.Position{Offset: m.Record.Offset, Row: m.Taken}
+		t.Progress.Positions[m.Partition] = store.Position{Offset: m.Record.Offset, Row: m.Taken, Mark: kafka.Mark{Topic: m.Log, Epoch: m.Epoch}}
 	}
 	return rows, nil
 }
@@ -89,5 +90,5 @@ func (t *Trainer) finish(m *message.Message) {
 	}
 	t.Progress.LostOffsets += m.Lost
 	t.Progress.Skipped += int64(m.Skipped)
-	t.Progress.Positions[m.Partition] = store.Position{Offset: m.Next}
+	t.Progress.Positions[m.Partition] = store.Position{Offset: m.Next, Mark: kafka.Mark{Topic: m.Log, Epoch: m.Epoch}}
 }

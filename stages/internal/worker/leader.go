@@ -21,6 +21,7 @@ type leader struct {
 	learner   *learn.Learner
 	progress  store.Progress // what the learner has counted
 	sharing   bool           // it leads rounds, and does not read every partition
+	pace      pace
 	polled    time.Time
 	head      *store.Manifest // as of the last look
 }
@@ -35,8 +36,11 @@ func (w *worker) lead(ctx context.Context) error {
 		return err
 	}
 	learner.Hooks.OnLateFault = w.flow.Rejects.Row
-	l := &leader{w: w, publisher: w.flow.Publisher, learner: learner, progress: base.Progress.Clone(), head: base}
-	l.publisher.Begin(base)
+	l := &leader{w: w, publisher: w.flow.Publisher, learner: learner, progress: base.Progress.Clone(), head: base, pace: pace{busy: time.Now()}}
+	l.publisher.Begin(base, learner.Counts().Rows)
+	if err := l.replay(ctx); err != nil {
+		return err
+	}
 	w.log.Info("leading", "lineage", base.Lineage, "rows", learner.Counts().Rows)
 	over := false
 	if err = l.poll(ctx); err == nil {
@@ -45,7 +49,8 @@ func (w *worker) lead(ctx context.Context) error {
 	if err == nil && !over {
 		if l.sharing = l.canShare(); l.sharing {
 			err = l.together(ctx)
-		} else {
+		}
+		if !l.sharing && err == nil {
 			err = l.alone(ctx)
 		}
 	}
@@ -95,7 +100,7 @@ func (l *leader) alone(ctx context.Context) error {
 		if over, err := l.attend(ctx, source.Finished(), quiet || first, func() error { return l.publishAside(ctx, p) }); over || err != nil {
 			return err
 		}
-		if l.canShare() {
+		if l.pace.note(l.learner.Counts().Rows, !source.Drained()); l.canShare() && l.pace.hurried() {
 			return l.save(ctx, false)
 		}
 	}
@@ -110,7 +115,7 @@ func (l *leader) pump(ctx context.Context, p *pump) error {
 // publishAside saves and publishes a copy of the learner, and goes on reading meanwhile.
 // Until it returns, the publisher and the session belong to the goroutine that does so.
 func (l *leader) publishAside(ctx context.Context, p *pump) (err error) {
-	work := publish.Work{Learner: l.learner.Clone(), Progress: l.progress.Clone(), More: time.Since(p.last) < l.w.cfg.Publish.Every || l.learner.Started()}
+	work := publish.Work{Learner: l.learner.Clone(), Progress: l.progress.Clone(), Routine: true, More: time.Since(p.last) < l.w.cfg.Publish.Every || l.learner.Started()}
 	saved := make(chan error, 1)
 	go func() { saved <- l.publisher.Save(ctx, work, true) }()
 	for err == nil && len(saved) == 0 && !p.source.Finished() && l.w.flow.Rejects.TooMany() == nil {
@@ -137,7 +142,7 @@ func (l *leader) attend(ctx context.Context, finished, quiet bool, publish func(
 			return true, err
 		}
 	}
-	if over, err = l.w.reassigned(); over && l.publisher.Behind() {
+	if over, err = l.w.reassigned(); over && (l.publisher.Behind() || l.publisher.Unstored()) || err == nil && l.publisher.Overdue() {
 		err = l.save(ctx, false)
 	}
 	return over, err
@@ -148,8 +153,8 @@ func (l *leader) end(ctx context.Context, failure error, finished bool) error {
 	if err := cmp.Or(l.learner.CatchUp(true), l.poll(ctx)); err != nil {
 		return err
 	}
-	if l.publisher.Behind() {
-		if err := l.save(ctx, true); err != nil {
+	if l.publisher.Behind() || l.publisher.Unstored() {
+		if err := l.save(ctx, l.publisher.Behind()); err != nil {
 			return err
 		}
 	}

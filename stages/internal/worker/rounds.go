@@ -20,7 +20,8 @@ type gathering struct {
 	since    time.Time
 }
 
-// together leads rounds in which every worker trains on its own partitions.
+// together leads rounds in which every worker trains on its own partitions. It stops
+// sharing if the stream is slow.
 func (l *leader) together(ctx context.Context) error {
 	// Rows that wait for a full batch would wait for ever, since delegates start without them.
 	if err := l.learner.Flush(); err != nil {
@@ -36,7 +37,7 @@ func (l *leader) together(ctx context.Context) error {
 	}
 	round := gathering{seen: map[string]bool{}}
 	for {
-		if l.publisher.Base().Epoch != l.epoch() { // at the start, or after a former leader's last write
+		if l.publisher.Base().Epoch != l.epoch() || l.publisher.Unstored() { // at the start, or after a former leader's last write
 			if err := l.save(ctx, false); err != nil {
 				return err
 			}
@@ -47,6 +48,11 @@ func (l *leader) together(ctx context.Context) error {
 		if l.complete(&round) {
 			if err := l.merge(ctx, &round); err != nil || l.epoch() == "" {
 				return err
+			}
+			if l.pace.note(l.learner.Counts().Rows, l.progress.Behind()); !l.pace.hurried() {
+				l.w.log.Info("the stream is slow, so the leader reads all of it")
+				l.sharing = false
+				return nil
 			}
 			if err := l.reopen(ctx, own); err != nil {
 				return err

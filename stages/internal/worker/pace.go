@@ -1,0 +1,31 @@
+package worker
+
+import (
+	"cmp"
+	"time"
+)
+
+// pace tells whether a stream is worth sharing. Each round sends the whole learner through
+// the state topic, however few its rows.
+type pace struct {
+	busy     time.Time // when it last was
+	behind   time.Time // since when there has been a backlog
+	counted  time.Time
+	lastRows int64
+}
+
+func (p *pace) note(rows int64, backlog bool) {
+	const fast = 5000 // rows a second
+	now := time.Now()
+	if p.behind = cmp.Or(p.behind, now); !backlog {
+		p.behind = now
+	}
+	if passed := now.Sub(p.counted); passed > time.Second {
+		if float64(rows-p.lastRows) > fast*passed.Seconds() || now.Sub(p.behind) > 3*time.Second {
+			p.busy = now
+		}
+		p.counted, p.lastRows = now, rows
+	}
+}
+
+func (p *pace) hurried() bool { return time.Since(p.busy) < 10*time.Second }
