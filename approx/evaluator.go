@@ -59,7 +59,9 @@ func (e *Evaluator) Raw(dst, x []float32, skip []bool) {
 
 // measure returns what a family's raw features are functions of.
 func (e *Evaluator) measure(f *family, x simd.Matrix) simd.Matrix {
-	if f.Columns != nil {
+	if len(f.Columns) == 1 {
+		x = x.ColRange(f.Columns[0], f.Columns[0]+1)
+	} else if f.Columns != nil {
 		gathered := simd.Wrap(x.Rows, len(f.Columns), e.gathered)
 		for i := range x.Rows {
 			from, to := x.Row(i), gathered.Row(i)

@@ -3,7 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -72,47 +72,16 @@ func TestAnOperatorsCommands(t *testing.T) {
 	}
 }
 
-// demoLine is a line of the demo's table.
-type demoLine struct {
-	rmse float64
-	eta  []float64
-}
-
-func readDemo(out string) (acts [][]demoLine, columns []string) {
-	for line := range strings.Lines(out) {
-		if _, names, header := strings.Cut(line, "η:"); header {
-			acts, columns = append(acts, nil), strings.Fields(names)
-			continue
-		}
-		var numbers []float64
-		for _, field := range strings.Fields(line) {
-			if v, err := strconv.ParseFloat(field, 64); err == nil {
-				numbers = append(numbers, v)
-			}
-		}
-		if acts != nil && len(numbers) == 3+len(columns) {
-			acts[len(acts)-1] = append(acts[len(acts)-1], demoLine{numbers[2], numbers[3:]})
-		}
-	}
-	return acts, columns
-}
-
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	out := start(t, "", "demo").wantExit(t, 0).String()
-	acts, columns := readDemo(out)
-	drivers := [][]string{{"temp", "wind"}, {"price", "traffic"}}
-	if len(acts) != len(drivers) {
-		t.Fatalf("cannot read the demo's tables:\n%s", out)
+	var frauds, caught, alarms int
+	lines := regexp.MustCompile(`(?m)^ +\d+ +\d+ +\d+ +(\d+ +\d+ +\d+)  (.*)$`).FindAllStringSubmatch(out, -1)
+	if len(lines) < 5 {
+		t.Fatalf("cannot read the demo's table:\n%s", out)
 	}
-	for i, lines := range acts {
-		first, last := lines[0], lines[len(lines)-1]
-		var weight float64
-		for _, name := range drivers[i] {
-			weight += last.eta[slices.Index(columns, name)]
-		}
-		if weight < 0.9 || last.rmse > 0.3 || last.rmse > first.rmse/2 {
-			t.Errorf("%v end with η = %.2f, and the RMSE goes from %g to %g:\n%s", drivers[i], weight, first.rmse, last.rmse, out)
-		}
+	last := lines[len(lines)-1]
+	if _, err := fmt.Sscan(last[1], &frauds, &caught, &alarms); err != nil || 2*caught < frauds || alarms > caught || !strings.Contains(last[2], ": ") {
+		t.Errorf("the last model catches %d of %d frauds, with %d false alarms, by %s:\n%s", caught, frauds, alarms, last[2], out)
 	}
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/predict/live"
 )
 
 // FollowConfig says where a job publishes. The follower needs the rights to read
-// and describe the topic, and joins no consumer group.
+// and describe the topic and any history topic, and joins no consumer group.
 type FollowConfig struct {
 	Brokers []string    // HOST:PORT of at least one broker
 	Topic   string      // the job's kafka.models, by default NAME.models
@@ -48,6 +49,9 @@ type Follower struct {
 	ready   chan struct{}         // closed with the first model
 	done    chan struct{}
 	stop    context.CancelFunc
+
+	past  *live.Past // these belong to the goroutine
+	pages topic
 }
 
 const (
@@ -122,13 +126,18 @@ func (f *Follower) run(ctx context.Context, t *topic) {
 	}
 	var lastFault string
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
-		err := t.read(ctx, add, f.report, func() {
-			if pause = minPause; lastFault != "" {
-				lastFault = ""
-				f.trouble.Store(nil)
+		err := t.rewind(ctx)
+		for err == nil {
+			if err = t.read(ctx, fetchWait, add, f.report); err == nil {
+				err = f.swap(ctx, t.client, models.Live())
 			}
-			f.swap(models)
-		})
+			if err == nil {
+				if pause = minPause; lastFault != "" {
+					lastFault = ""
+					f.trouble.Store(nil)
+				}
+			}
+		}
 		if ctx.Err() == nil && err.Error() != lastFault {
 			lastFault = err.Error()
 			f.report(err)
@@ -141,19 +150,41 @@ func (f *Follower) run(ctx context.Context, t *topic) {
 	}
 }
 
-func (f *Follower) swap(models *live.Assembler) {
-	p, old := models.Live(), f.Model()
+func (f *Follower) swap(ctx context.Context, client *kgo.Client, p *predict.Predictor) (err error) {
+	if p != nil && p.Basis.Plan != nil {
+		if p, err = f.recall(ctx, client, p); err != nil {
+			f.past = nil
+			return fmt.Errorf("its history on topic %q: %w", f.pages.name, err)
+		}
+	}
+	old := f.Model()
 	if p == nil || old != nil && old.p == p {
-		return
+		return nil
 	}
 	m := &Model{p}
-	f.model.Store(m)
-	if old == nil {
+	if f.model.Store(m); old == nil {
 		close(f.ready)
 	}
-	if f.cfg.OnUpdate != nil {
+	if f.cfg.OnUpdate != nil && (old == nil || old.p.Update != p.Update) {
 		f.cfg.OnUpdate(m)
 	}
+	return nil
+}
+
+// recall gives a model its history as of that topic's end, and so no staler than the model.
+func (f *Follower) recall(ctx context.Context, client *kgo.Client, p *predict.Predictor) (*predict.Predictor, error) {
+	if past := f.past.For(p); past != f.past || f.pages.name != p.Update.HistoryTopic {
+		f.past, f.pages = past, topic{client: client, name: p.Update.HistoryTopic}
+		if err := f.pages.rewind(ctx); err != nil {
+			return nil, err
+		}
+	}
+	err := f.pages.read(ctx, 0, func(r *kgo.Record) {
+		if err := f.past.Add(r.Value, headerOf(r)); err != nil {
+			f.report(fmt.Errorf("offset %d of its history: %w", r.Offset, err))
+		}
+	}, f.report)
+	return f.past.Give(p), err
 }
 
 func (f *Follower) report(err error) {

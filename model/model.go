@@ -1,7 +1,7 @@
 // Package model uses the models that an etastream job publishes. [Load] reads one
 // from a file, and [Follow] keeps up with the job's model topic.
 //
-// A [Model] never changes and is safe for concurrent use. A [Follower] swaps whole
+// A [Model] is safe for concurrent use. It never changes, but a followed one's history keeps up with its topic. A [Follower] swaps whole
 // models, so each prediction comes from exactly one version, and says which.
 package model
 
@@ -30,6 +30,9 @@ func Load(path string) (*Model, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	p, err := predict.Open(file)
+	if err == nil && p.Basis.Plan != nil && p.History == nil {
+		err = predict.ErrNoHistory
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -68,8 +71,9 @@ type Feature struct {
 // Features returns the columns that the model reads, in the order that
 // [Model.PredictNumbers] takes them. Another lineage may have other features.
 func (m *Model) Features() []Feature {
-	features := make([]Feature, len(m.p.Basis.Fields))
-	for i, f := range m.p.Basis.Fields {
+	columns := m.p.Columns()
+	features := make([]Feature, len(columns))
+	for i, f := range columns {
 		features[i] = Feature{f.Name, string(f.Kind), f.Length}
 	}
 	return features

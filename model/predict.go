@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/etastream/etastream/internal/feature/basis"
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/feature/history"
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/schemas"
 )
@@ -33,16 +35,28 @@ type Prediction struct {
 // numbers or strings, a map of such values, a pointer to one of those, or a
 // [database/sql/driver.Valuer]. An absent key, nil and NaN are missing values. Keys that
 // name no feature are ignored, but a row with only such keys is an error.
-func (m *Model) Predict(row map[string]any) (Prediction, error) {
-	rows := m.p.Basis.Layout.NewRows(1, 0)
-	if fault := m.read(rows, 0, row); fault != nil {
-		return Prediction{}, fault
-	}
+//
+// A model with a history reads that as of the row's time, and takes only the raw columns.
+func (m *Model) Predict(row map[string]any) (p Prediction, err error) {
+	err = m.PredictInto(&p, row)
+	return p, err
+}
+
+// PredictInto is [Model.Predict] that reuses the slices in dst. From the second call on, a row of
+// numbers, strings and times costs no allocation, unless the model reads a text. After an error
+// dst is unchanged.
+func (m *Model) PredictInto(dst *Prediction, row map[string]any) error {
 	w := workspaces.Get().(*workspace)
 	defer workspaces.Put(w)
-	var out [1]Prediction
+	w.row.Values, w.row.Tokens = w.row.Values[:0], w.row.Tokens[:0]
+	rows := w.row.Extend(1, max(m.p.Basis.Layout.Width, 1), m.p.Basis.Layout.Texts)
+	if fault := m.read(w, rows, 0, row); fault != nil {
+		return fault
+	}
+	out := [1]Prediction{*dst}
 	m.fill(out[:], m.score(w, rows))
-	return out[0], nil
+	*dst = out[0]
+	return nil
 }
 
 // PredictBatch scores rows as [Model.Predict] does, using all cores. It always
@@ -51,8 +65,9 @@ func (m *Model) Predict(row map[string]any) (Prediction, error) {
 func (m *Model) PredictBatch(rows []map[string]any) ([]Prediction, error) {
 	encoded := m.p.Basis.Layout.NewRows(len(rows), 0)
 	var faults encode.Faults
+	w := new(workspace)
 	for i, row := range rows {
-		faults.Add(i, m.read(encoded, i, row))
+		faults.Add(i, m.read(w, encoded, i, row))
 	}
 	out := make([]Prediction, len(rows))
 	m.fill(out, m.p.Rows(encoded))
@@ -85,6 +100,9 @@ func (m *Model) PredictNumbers(dst []Prediction, x []float64) error {
 
 func (m *Model) checkNumbers(rows int, x []float64) error {
 	layout := m.p.Basis.Layout
+	if m.p.Basis.Plan != nil {
+		return errors.New("the model reads a history: use PredictInto, Predict or PredictBatch")
+	}
 	for i := range layout.Fields {
 		if f := &layout.Fields[i]; f.Kind != schemas.Number && f.Kind != schemas.Vector {
 			return fmt.Errorf("column %q is a %s feature: use Predict or PredictBatch", f.Name, f.Kind)
@@ -111,6 +129,9 @@ func (m *Model) checkNumbers(rows int, x []float64) error {
 type workspace struct {
 	values, scores []float64
 	narrow         []float32
+	row            encode.Rows
+	event          history.Event
+	features       []float64
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}

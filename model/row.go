@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -16,10 +17,13 @@ import (
 )
 
 // read stores a row as row i, up to its first fault.
-func (m *Model) read(rows encode.Rows, i int, row map[string]any) *encode.Fault {
+func (m *Model) read(w *workspace, rows encode.Rows, i int, row map[string]any) *encode.Fault {
 	layout, mentioned := m.p.Basis.Layout, false
 	for f := range layout.Fields {
 		field := &layout.Fields[f]
+		if field.Feature > 0 {
+			continue
+		}
 		value, found := lookUp(row, field.Name)
 		cell := cellOf(value)
 		if fault := layout.Set(rows, i, f, cell); fault != nil {
@@ -30,6 +34,16 @@ func (m *Model) read(rows encode.Rows, i int, row map[string]any) *encode.Fault 
 				slog.Warn("etastream: " + warning)
 			}
 		}
+	}
+	if plan := m.p.Basis.Plan; plan != nil {
+		plan.Read(&w.event, func(column int) table.Cell {
+			value, found := lookUp(row, plan.Columns[column])
+			mentioned = mentioned || found
+			return cellOf(value)
+		})
+		w.features = slices.Grow(w.features[:0], len(plan.Features))[:len(plan.Features)]
+		m.p.History.Features(w.features, &w.event)
+		layout.Derive(rows.Row(i), w.features)
 	}
 	if !mentioned && len(row) > 0 && len(layout.Fields) > 0 {
 		return layout.Stranger()
@@ -122,6 +136,8 @@ func reflectedCell(v reflect.Value) table.Cell {
 	switch {
 	case v.CanFloat():
 		return number(v.Float(), "")
+	case v.CanInt() && v.Int() > -table.MaxExactInt && v.Int() < table.MaxExactInt:
+		return number(float64(v.Int()), "")
 	case v.CanInt():
 		return number(float64(v.Int()), strconv.FormatInt(v.Int(), 10))
 	case v.CanUint():

@@ -19,11 +19,14 @@ const (
 	fetchWait  = 2 * time.Second
 )
 
-// topic reads a model topic. It sends its own fetches, because kgo's consumer does
+// topic reads a model or history topic. It sends its own fetches, because kgo's consumer does
 // not tell when it has reached an end that compaction has left without a record.
 type topic struct {
 	client *kgo.Client
 	name   string
+	leader *kgo.Broker
+	id     [16]byte
+	offset int64
 }
 
 func connect(ctx context.Context, cfg FollowConfig) (*topic, error) {
@@ -39,34 +42,36 @@ func connect(ctx context.Context, cfg FollowConfig) (*topic, error) {
 		client.Close()
 		return nil, fmt.Errorf("connect to %s: %w", strings.Join(cfg.Brokers, ","), login.Explain(err, cfg.TLS != nil, mechanism != nil))
 	}
-	return &topic{client, cfg.Topic}, nil
+	return &topic{client: client, name: cfg.Topic}, nil
 }
 
-// read gives add every record from the start, and calls atEnd each time that there
-// is no more for now. It returns at the first fault, other than a damaged batch.
-func (t *topic) read(ctx context.Context, add func(*kgo.Record), damaged func(error), atEnd func()) error {
-	leader, id, err := t.locate(ctx)
-	if err != nil {
-		return err
+var decompressor = kgo.DefaultDecompressor()
+
+// rewind goes to the topic's start.
+func (t *topic) rewind(ctx context.Context) (err error) {
+	if t.leader, t.id, err = t.locate(ctx); err == nil {
+		t.offset, err = t.start(ctx, t.leader)
 	}
-	offset, err := t.start(ctx, leader)
-	if err != nil {
-		return err
-	}
-	for decompressor := kgo.DefaultDecompressor(); ; {
-		answer, err := t.fetch(ctx, leader, id, offset)
+	return err
+}
+
+// read gives add every record up to the end. If there is none, it waits so long for one.
+// It stops at the first fault, other than a damaged batch.
+func (t *topic) read(ctx context.Context, wait time.Duration, add func(*kgo.Record), damaged func(error)) error {
+	for {
+		answer, err := t.fetch(ctx, t.leader, t.id, t.offset, wait)
 		if err != nil {
-			return fmt.Errorf("fetch offset %d: %w", offset, err)
+			return fmt.Errorf("fetch offset %d: %w", t.offset, err)
 		}
-		options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: t.name, IsolationLevel: kgo.ReadCommitted()}
+		options := kgo.ProcessFetchPartitionOpts{Offset: t.offset, Topic: t.name, IsolationLevel: kgo.ReadCommitted()}
 		fetched, next := kgo.ProcessFetchPartition(options, answer, decompressor, nil)
 		fetched.EachRecord(add)
 		if fetched.Err != nil {
 			damaged(fmt.Errorf("offset %d is skipped: %w", next, fetched.Err))
 			next++
 		}
-		if offset = next; offset >= answer.LastStableOffset {
-			atEnd()
+		if t.offset = next; next >= answer.LastStableOffset {
+			return nil
 		} else if len(answer.RecordBatches) == 0 { // which does not prove that nothing follows
 			time.Sleep(minPause)
 		}
@@ -117,12 +122,12 @@ func (t *topic) start(ctx context.Context, leader *kgo.Broker) (int64, error) {
 }
 
 // fetch names the topic by its id too, which a topic that is made anew does not keep.
-func (t *topic) fetch(ctx context.Context, leader *kgo.Broker, id [16]byte, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
+func (t *topic) fetch(ctx context.Context, leader *kgo.Broker, id [16]byte, offset int64, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
 	const readCommitted = 1
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.FetchOffset, partition.PartitionMaxBytes = offset, fetchBytes
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(fetchWait.Milliseconds()), 1, fetchBytes
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(wait.Milliseconds()), 1, fetchBytes
 	request.IsolationLevel = readCommitted
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 	response, err := request.RequestWith(ctx, leader)

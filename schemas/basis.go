@@ -16,6 +16,7 @@ import (
 type Basis struct {
 	Fields  []Field  `json:"fields"`
 	Inputs  []Input  `json:"inputs"`
+	History *History `json:"history,omitempty"`
 	Kernels []Kernel `json:"-"`
 }
 
@@ -64,6 +65,8 @@ type Field struct {
 	Epoch bool `json:"epoch,omitempty"`
 	// Zone is that to whose wall clock a Time's instants are moved.
 	Zone string `json:"zone,omitempty"`
+	// Feature marks a Number that is no column. It counts the history's features from 1.
+	Feature int `json:"feature,omitempty"`
 }
 
 // Encoding is a function of a field's value x. All but Missing give 0 for a
@@ -139,7 +142,7 @@ func (k *Kernel) cells() []any {
 // Format returns the oldest format whose readers score the basis rightly.
 func (b *Basis) Format() int {
 	if slices.ContainsFunc(b.Fields, func(f Field) bool {
-		return f.Kind == Tags || f.Path || f.Required || f.Literal || f.Epoch || f.Zone != ""
+		return f.Kind == Tags || f.Path || f.Required || f.Literal || f.Epoch || f.Zone != "" || f.Feature > 0
 	}) {
 		return 2
 	}

@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 )
 
 // File is a model file: a ZIP archive of an encoded basis and an encoded update.
 type File struct {
 	Basis, Update []byte
+	History       []byte // if the basis reads one
 }
+
+const historyName = "history.bin"
 
 type member struct {
 	name string
@@ -19,7 +23,7 @@ type member struct {
 }
 
 func (f *File) members() []member {
-	return []member{{"basis.arrows", &f.Basis}, {"update.arrows", &f.Update}}
+	return []member{{"basis.arrows", &f.Basis}, {"update.arrows", &f.Update}, {historyName, &f.History}}
 }
 
 // Encode returns the file's bytes.
@@ -27,6 +31,9 @@ func (f File) Encode() ([]byte, error) {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
 	for _, m := range f.members() {
+		if m.name == historyName && f.History == nil {
+			continue
+		}
 		w, err := archive.CreateHeader(&zip.FileHeader{Name: m.name, Method: zip.Store})
 		if err != nil {
 			return nil, err
@@ -50,7 +57,9 @@ func DecodeFile(data []byte) (File, error) {
 	var f File
 	for _, m := range f.members() {
 		r, err := archive.Open(m.name)
-		if err != nil {
+		if m.name == historyName && errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
 			return File{}, fmt.Errorf("not a model file: %w", err)
 		}
 		// Members are not compressed, so none is larger than the archive.

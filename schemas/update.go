@@ -19,6 +19,9 @@ type Update struct {
 	// RollbackOf is the earlier version that this one repeats, if any.
 	RollbackOf int64 `json:"rollback_of,omitempty"`
 
+	// HistoryTopic is where the history is published, if the basis reads one.
+	HistoryTopic string `json:"history_topic,omitempty"`
+
 	// Format is that of the basis. 0 stands for 1.
 	Format int `json:"-"`
 
@@ -54,6 +57,8 @@ type Training struct {
 	Recent         Metrics `json:"recent_metrics,omitempty"`
 	RecentConstant Metrics `json:"recent_constant_metrics,omitempty"`
 	RecentUniform  Metrics `json:"recent_uniform_metrics,omitempty"`
+	// Join is set where events have a time. The metrics are then those of the predictions made at that time.
+	Join *Join `json:"join,omitempty"`
 	// NoBetterThanConstant is set while the model's recent loss is not clearly below a constant's.
 	NoBetterThanConstant bool `json:"no_better_than_constant,omitempty"`
 }

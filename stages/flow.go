@@ -3,10 +3,14 @@ package stages
 import (
 	"context"
 	"log/slog"
+	"sync"
+	"time"
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/recall"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/stages/internal/publish"
 	"github.com/etastream/etastream/stages/internal/source"
 	"github.com/etastream/etastream/stages/internal/store"
@@ -33,11 +37,14 @@ func Run(ctx context.Context, cfg *config.Config, untilEnd bool, m *monitor.Moni
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
+	if cfg.HTTP.Predict && cfg.Remembers() {
+		defer serveHistory(ctx, session.Client, m.Live, log)()
+	}
 	gate := publish.Gate{On: cfg.Publish.Gate, Live: m.Live, Log: log}
 	return worker.Run(ctx, cfg, worker.Flow{
 		// Partitions are fetched, decoded and interleaved into messages.
 		Input: input,
-		// A trainer gives their rows to the learner, and sets the bad ones aside.
+		// A trainer gives their rows to the learner, through the join if they have a time, and sets the bad ones aside.
 		Rejects: train.NewRejects(cfg, session.Client, log),
 		// The learner and its positions are committed together to the state topic.
 		Session: session,
@@ -45,6 +52,20 @@ func Run(ctx context.Context, cfg *config.Config, untilEnd bool, m *monitor.Moni
 		Publisher: publish.New(cfg, session, gate, log),
 		Monitor:   m,
 	}, group, log)
+}
+
+// serveHistory keeps the history that /predict reads up to date, until it is stopped.
+func serveHistory(ctx context.Context, client *kafka.Client, model *live.Holder, log *slog.Logger) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for pasts := (recall.Follower{Client: client, Log: log}); ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+			if p, err := pasts.Give(ctx, model.Get()); err == nil {
+				model.Serve(p)
+			}
+		}
+	})
+	return func() { cancel(); running.Wait() }
 }
 
 // unlessStopped drops the error of a start that was cut short, before any row was read.

@@ -56,6 +56,7 @@ func fitCommand() *cobra.Command {
 	}
 	f.optional(cmd)
 	f.data(cmd)
+	f.events(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.output, "output", "o", "", "write the model to this `file`")
 	flags.Float64Var(&f.holdout, "holdout", 0, "test on this `share` of the rows, the last ones, and train on the rest")

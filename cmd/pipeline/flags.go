@@ -36,6 +36,24 @@ func (f *configFlags) data(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&f.Ignore, "ignore", nil, "a `column` that is no feature; may be repeated")
 }
 
+// keyFlag adds a flag that sets a key.
+func (f *configFlags) keyFlag(cmd *cobra.Command, name, key, usage string) {
+	if f.Flags == nil {
+		f.Flags = map[string]config.Flag{}
+	}
+	cmd.Flags().Func(name, usage, func(value string) error {
+		f.Flags[key] = config.Flag{Name: "--" + name, Value: value}
+		return nil
+	})
+}
+
+func (f *configFlags) events(cmd *cobra.Command) {
+	f.keyFlag(cmd, "id", "data.id", "the `column` that names an event")
+	f.keyFlag(cmd, "time", "data.time", "the `column` of the time at which an event happened; turns on history")
+	f.keyFlag(cmd, "label-time", "data.label_time", "the `column` of the time at which a label became known")
+	cmd.Flags().StringVar(&f.LabelFile, "labels", "", "a `file` of labels, each with an id and a time")
+}
+
 func (f *configFlags) load(need config.Need) (*config.Config, error) {
 	f.Need, f.Log = need, slog.Default()
 	return config.Load(f.path, f.Options)

@@ -22,7 +22,6 @@ import (
 
 func initCommand() *cobra.Command {
 	var f configFlags
-	keys := map[string]*string{}
 	cmd := &cobra.Command{
 		Use:   "init (FILE... | --topic TOPIC | -c CFG) --label COL",
 		Short: "Print a config that fits a file or a topic",
@@ -31,10 +30,6 @@ func initCommand() *cobra.Command {
 		Example: "  pipeline init rides.csv --label count > job.yaml\n" +
 			"  pipeline init --topic orders --brokers kafka:9092 --registry http://registry:8081 --label fraud > job.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			f.Flags = map[string]config.Flag{}
-			for flag, key := range initKeys {
-				f.Flags[key] = config.Flag{Name: "--" + flag, Value: *keys[flag]}
-			}
 			cfg, err := f.load(config.NeedLabel)
 			if err != nil {
 				return err
@@ -55,8 +50,9 @@ func initCommand() *cobra.Command {
 	}
 	f.optional(cmd)
 	f.data(cmd)
+	f.events(cmd)
 	for flag, key := range initKeys {
-		keys[flag] = cmd.Flags().String(flag, "", "sets "+key)
+		f.keyFlag(cmd, flag, key, "sets `"+key+"`")
 	}
 	cmd.MarkFlagsOneRequired("label", "config")
 	return cmd

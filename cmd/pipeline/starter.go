@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -56,6 +59,11 @@ func kafkaSection(k *config.Kafka) string {
 		section("  tls:\n", "    ", "enabled", "true", "ca_file", k.TLS.CAFile, "cert_file", k.TLS.CertFile, "key_file", k.TLS.KeyFile, "server_name", k.TLS.ServerName)
 	}
 	section("  sasl:\n", "    ", "mechanism", k.SASL.Mechanism, "username", k.SASL.Username, "password_file", k.SASL.PasswordFile)
+	o := k.SASL.OAuth
+	section("    oauth:\n", "      ", "token_url", o.TokenURL, "client_id", o.ClientID, "client_secret_file", o.ClientSecretFile, "token_file", o.TokenFile)
+	if o.Scopes != nil {
+		fmt.Fprintf(&b, "      scopes: %s\n", list(o.Scopes))
+	}
 	return b.String()
 }
 
@@ -66,6 +74,11 @@ func starterConfig(cfg *config.Config, fields []schemas.Field, classes []string)
 	line("name: %s  # models go to the topic %s.models", scalar(name), name)
 	b.WriteString(kafkaSection(&cfg.Kafka))
 	line("data:\n  label: %s", scalar(data.Labels[0]))
+	for _, pair := range [][2]string{{"id", data.ID}, {"time", data.Time}, {"label_time", data.LabelTime}} {
+		if pair[1] != "" && (pair[0] != "label_time" || cfg.Labels.File == "") {
+			line("  %s: %s", pair[0], scalar(pair[1]))
+		}
+	}
 	switch len(classes) {
 	case 0:
 		line("  task: regression")
@@ -92,7 +105,7 @@ func starterConfig(cfg *config.Config, fields []schemas.Field, classes []string)
 	line("  features:  # remove ids, and anything not known at prediction time")
 	for _, f := range fields {
 		line("    - %s  # %s", scalar(f.Name), f.Kind)
-		if byKind[f.Kind] = append(byKind[f.Kind], f.Name); f.Epoch {
+		if byKind[f.Kind] = append(byKind[f.Kind], f.Name); f.Epoch && f.Name != data.Time {
 			epochs = append(epochs, f.Name)
 		}
 	}
@@ -107,6 +120,21 @@ func starterConfig(cfg *config.Config, fields []schemas.Field, classes []string)
 	}
 	if data.Numeric != nil {
 		line("  numeric: %s", list(data.Numeric))
+	}
+	if l := &cfg.Labels; l.File != "" || l.Input != "" || l.Wait > 0 {
+		line("labels:")
+		if l.File != "" || l.Input != "" {
+			line("  input: %s\n  id: %s\n  time: %s", scalar(cmp.Or(l.Input, name+".labels")), scalar(l.ID), scalar(cfg.LabelTime()))
+		}
+		line("  wait: %v  # how long an event waits for its label", cmp.Or(l.Wait, 30*24*time.Hour))
+		if l.Default.Kind == table.Missing {
+			line("  # default: 0  # the label of an event that gets none; without it, the event is dropped")
+		} else {
+			line("  default: %s", scalar(l.Default.Text()))
+		}
+		if l.Value.Kind != table.Missing {
+			line("  value: %s", scalar(l.Value.Text()))
+		}
 	}
 	line("kernels: auto  # chosen from the first rows; list them to choose yourself")
 	line("publish:\n  every: 5s")

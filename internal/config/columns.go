@@ -14,9 +14,9 @@ func (c *Config) Spelling() table.Options {
 // TrainingOptions makes a table reader give the columns that a learner may use.
 func (c *Config) TrainingOptions() table.Options {
 	data := &c.Data
-	named := slices.Concat(data.Required(), data.Categorical, data.Text, data.Numeric, data.Times, c.Kernels.columns())
+	named := slices.Concat(data.Required(), c.auxiliary(), data.Categorical, data.Text, data.Numeric, data.Times, c.Kernels.columns())
 	o := c.Spelling().Naming(named...)
-	required, ignored, read := table.Among(data.Required()), table.Among(data.Ignore), c.Kernels.Read()
+	required, ignored, read := table.Among(append(data.Required(), c.auxiliary()...)), table.Among(data.Ignore), c.Kernels.Read()
 	o.Use = func(name string) bool {
 		return required(name) || !ignored(name) && read(name) && (data.Features == nil || data.UnderFeature(name))
 	}
@@ -24,6 +24,9 @@ func (c *Config) TrainingOptions() table.Options {
 		o = o.Flattening(true)
 	}
 	o.Text, o.Numeric = slices.Concat(data.Categorical, data.Text), slices.Concat(data.Numeric, data.Labels, data.Times, []string{data.Weight})
+	if data.ID != "" {
+		o.Text = append(o.Text, data.ID)
+	}
 	if slices.ContainsFunc(data.Classes, table.IsMissing) {
 		o.Literal, o.Text = data.Labels, slices.Concat(o.Text, data.Labels)
 	}

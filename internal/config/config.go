@@ -89,6 +89,8 @@ type Config struct {
 	Name    string
 	Kafka   Kafka
 	Data    Data
+	Labels  Labels
+	History History
 	Kernels Kernels
 	MKL     MKL
 	Publish Publish
@@ -151,6 +153,7 @@ type Data struct {
 	Balanced                  bool      // weigh classes by inverse frequency
 	Features                  []string  // nil: every other column
 	Weight                    string
+	ID, Time, LabelTime       string
 	Ignore, Categorical, Text []string
 	Numeric, Times, Needed    []string // Needed is data.required
 	Flatten                   *bool    // nil: as the format has it
@@ -199,6 +202,7 @@ type Publish struct {
 type Score struct {
 	Input, Output, Format, Group string
 	Keep                         []string // columns passed through
+	Inline                       bool
 }
 
 // HTTP configures the status server, which is off unless Listen is set.

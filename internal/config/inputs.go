@@ -53,6 +53,9 @@ func (l *loader) checkSchemas(need Need) {
 	if l.has("score.format") {
 		formats["score.format"] = l.Score.Format
 	}
+	if l.has("labels.format") {
+		formats["labels.format"] = l.Labels.Format
+	}
 	for path, format := range formats {
 		if (format == Avro || format == Protobuf) && need&NeedKafka != 0 && l.lacks("kafka.registry.url") && l.lacks("kafka.schema_file") {
 			l.problem(path, "%s needs kafka.registry.url or kafka.schema_file", format)

@@ -69,6 +69,9 @@ func jobKeys(c *Config) []key {
 		{"kafka.sasl.oauth.token_file", "", into(&k.SASL.OAuth.TokenFile, text)},
 
 		{"data.label", "", into(&d.Labels, someNames)},
+		{"data.id", "", into(&d.ID, text)},
+		{"data.time", "", into(&d.Time, text)},
+		{"data.label_time", "", into(&d.LabelTime, text)},
 		{"data.task", Auto, into(&d.Task, oneOf(Auto, Regression, Classification))},
 		{"data.classes", "", into(&d.Classes, classes)},
 		{"data.class_weights", "", d.storeClassWeights},
@@ -86,6 +89,21 @@ func jobKeys(c *Config) []key {
 		{"data.warmup", "4096", into(&d.Warmup, whole(2, 65536, nil))},
 		{"data.decimal", "", into(&d.Decimal, oneOf(".", ","))},
 		{"data.date_order", "", into(&d.DateOrder, oneOf(DMY, MDY))},
+
+		{"labels.input", "", into(&c.Labels.Input, topic)},
+		{"labels.format", "", into(&c.Labels.Format, format)},
+		{"labels.envelope", "", into(&c.Labels.Envelope, envelope)},
+		{"labels.id", "", into(&c.Labels.ID, text)},
+		{"labels.time", "", into(&c.Labels.Time, text)},
+		{"labels.wait", "", into(&c.Labels.Wait, duration(time.Millisecond, math.MaxInt64))},
+		{"labels.default", "", into(&c.Labels.Default, labelValue)},
+		{"labels.value", "", into(&c.Labels.Value, labelValue)},
+		{"labels.max_waiting", "10000000", into(&c.Labels.MaxWaiting, whole(1, 1e9, nil))},
+
+		{"history.keys", Auto, c.History.storeKeys},
+		{"history.half_lives", Auto, into(&c.History.HalfLives, halfLives)},
+		{"history.max_keys", "5000000", into(&c.History.MaxKeys, whole(16, 1e9, nil))},
+		{"history.topic", "", into(&c.History.Topic, topic)},
 
 		{"kernels", Auto, kernelList},
 
@@ -106,6 +124,7 @@ func jobKeys(c *Config) []key {
 		{"score.format", "", into(&c.Score.Format, format)},
 		{"score.group", "", into(&c.Score.Group, text)},
 		{"score.keep", "", into(&c.Score.Keep, names)},
+		{"score.inline", "false", into(&c.Score.Inline, boolean)},
 
 		{"http.listen", "", into(&c.HTTP.Listen, listenAddress)},
 		{"http.predict", "false", into(&c.HTTP.Predict, boolean)},

@@ -29,8 +29,9 @@ const (
 
 // Options are what a command adds to the file and the environment.
 type Options struct {
-	Need Need
-	Log  *slog.Logger // gets overrides and warnings; nil discards them
+	LabelFile string // of fit --labels
+	Need      Need
+	Log       *slog.Logger // gets overrides and warnings; nil discards them
 
 	Label, Task string   // --label and --task, which overrule data.label and data.task
 	Ignore      []string // --ignore, which adds to data.ignore
@@ -80,6 +81,7 @@ func Parse(name string, data []byte, o Options) (*Config, error) {
 	l := newLoader(name, o.Log)
 	if root, ok := l.document(data); ok {
 		l.read(root, o)
+		l.Labels.File = o.LabelFile
 		l.fillDefaults()
 		l.validate(o.Need)
 	}
@@ -177,7 +179,7 @@ func (l *loader) fillDefaults() {
 	k, s := &l.Kafka, &l.Score
 	if l.Name != "" {
 		for suffix, field := range map[string]*string{
-			"": &k.Group, ".models": &k.Models, ".state": &k.State, ".rejects": &k.Rejects,
+			"": &k.Group, ".models": &k.Models, ".state": &k.State, ".rejects": &k.Rejects, ".history": &l.History.Topic,
 			".requests": &s.Input, ".scores": &s.Output, ".score": &s.Group,
 		} {
 			*field = cmp.Or(*field, l.Name+suffix)
@@ -185,6 +187,10 @@ func (l *loader) fillDefaults() {
 	}
 	k.Group = cmp.Or(k.Group, k.State)
 	k.Schemas.Registry.URL = strings.TrimSuffix(k.Schemas.Registry.URL, "/")
+	l.Labels.Format, l.Labels.ID = cmp.Or(l.Labels.Format, k.Format), cmp.Or(l.Labels.ID, l.Data.ID)
+	if !l.has("labels.envelope") {
+		l.Labels.Envelope = k.Envelope
+	}
 	s.Format = cmp.Or(s.Format, k.Format)
 	if !l.has("kafka.tls.enabled") {
 		k.TLS.Enabled = k.TLS != TLS{}

@@ -110,7 +110,9 @@ http: {listen: ":0", predict: true, token_file: tf}
 		},
 		MKL:     MKL{Loss: Hinge, Huber: 1.345, Lambda: 1e-5, Norm: 1, Penalty: Group, HalfLife: math.Inf(1), Batch: 64},
 		Publish: Publish{Every: 10 * time.Millisecond, History: 3},
-		Score:   Score{"in", "out", JSON, "sg", []string{"id"}},
+		Score:   Score{"in", "out", JSON, "sg", []string{"id"}, false},
+		Labels:  Labels{Format: JSON, MaxWaiting: 1e7},
+		History: History{MaxKeys: 5e6},
 		HTTP:    HTTP{":0", true, "tf"},
 	})
 	equal(t, mustParse(t, "data: {class_weights: balanced}", Options{}).Data.Balanced, true)

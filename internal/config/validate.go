@@ -17,6 +17,7 @@ func (l *loader) validate(need Need) {
 	l.checkObjective()
 	l.checkColumns()
 	l.checkKernels()
+	l.checkEvents()
 	l.needs("http.predict", l.HTTP.Predict, "http.listen")
 }
 
@@ -48,6 +49,9 @@ func (l *loader) checkNeeds(need Need) {
 			require(named.need, "name", "the job's name, which gives "+strings.Join(missing, ", ")+" their defaults")
 		}
 	}
+	if l.Remembers() && l.lacks("history.topic") || l.Score.Inline && l.lacks("score.output") {
+		require(NeedInput, "name", "the job's name, which gives history.topic and score.output their defaults")
+	}
 	require(NeedKafka, "kafka.brokers", "the brokers' addresses, such as [127.0.0.1:9092]")
 	require(NeedInput, "kafka.input", "the topic to learn from")
 	require(NeedLabel, "data.label", "the column to predict")
@@ -62,6 +66,10 @@ func (l *loader) checkTopics() {
 		{"kafka.input", l.Kafka.Input}, {"score.input", l.Score.Input},
 		{"kafka.models", l.Kafka.Models}, {"kafka.state", l.Kafka.State},
 		{"kafka.rejects", l.Kafka.Rejects}, {"score.output", l.Score.Output},
+		{"labels.input", l.Labels.Input},
+	}
+	if l.Remembers() {
+		topics = append(topics, topic{"history.topic", l.History.Topic})
 	}
 	for i, a := range topics {
 		for _, b := range topics[max(i+1, inputs):] {

@@ -112,7 +112,7 @@ func duration(lo, hi time.Duration) func(value) (time.Duration, error) {
 		want = fmt.Sprintf("a duration from %v to %v", lo, hi)
 	}
 	return scalar(want+" with a unit (such as 500ms, 5s or 2m)", func(s string) (time.Duration, bool) {
-		d, err := time.ParseDuration(strings.ReplaceAll(s, " ", ""))
+		d, err := parseDuration(s)
 		return d, err == nil && lo <= d && d <= hi
 	})
 }

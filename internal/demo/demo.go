@@ -1,5 +1,5 @@
-// Package demo runs a broker, a drifting stream, the job and a consumer in one
-// process, and shows what the consumer sees.
+// Package demo runs a broker, payments and their late chargebacks, the job and a
+// consumer in one process, and shows what the consumer sees.
 package demo
 
 import (
@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math/rand/v2"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/demo/payments"
 	"github.com/etastream/etastream/internal/kafka/broker"
 	"github.com/etastream/etastream/internal/kafka/produce"
 	"github.com/etastream/etastream/internal/monitor"
@@ -21,15 +20,21 @@ import (
 	"github.com/etastream/etastream/stages"
 )
 
-func jobConfig(address string) (*config.Config, error) {
-	var text strings.Builder
-	fmt.Fprintf(&text, "name: demo\nkafka: {brokers: [%q], input: rides}\ndata: {label: demand, warmup: 1024}\n", address)
-	text.WriteString("mkl: {lambda: 0.0008}\npublish: {every: 100ms}\nkernels:\n")
-	for _, name := range columns {
-		fmt.Fprintf(&text, "  - {name: %s, type: gaussian, columns: [%[1]s], bandwidth: 0.7, features: 64}\n", name)
-	}
-	return config.Parse("demo", []byte(text.String()), config.Options{NoEnvironment: true})
-}
+const job = `name: fraud
+kafka:
+  brokers: [%q]
+  input: payments
+data:
+  id: id
+  time: time
+  label: fraud
+labels:
+  input: chargebacks
+  time: reported
+  wait: 6h
+  value: 1
+  default: 0
+`
 
 // Run plays the demo: once, or with keep until ctx ends.
 func Run(ctx context.Context, out io.Writer, keep bool) error {
@@ -38,15 +43,16 @@ func Run(ctx context.Context, out io.Writer, keep bool) error {
 		return err
 	}
 	defer b.Close()
-	cfg, err := jobConfig(b.Addr())
+	cfg, err := config.Parse("demo", fmt.Appendf(nil, job+"publish: {every: 200ms}", b.Addr()), config.Options{NoEnvironment: true})
 	if err != nil {
 		return err
 	}
 	m := monitor.New(cfg.Name)
-	s := &show{out: out, random: rand.New(rand.NewPCG(1, 1))}
+	s := &show{out: out, stream: payments.New(1), live: m.Live}
 	log := slog.New(m.Watch(slog.DiscardHandler))
-	fmt.Fprintf(out, "A broker on %s carries a stream of rides. The job learns demand with one kernel\n"+
-		"per column, and a consumer tests each model that it receives. The noise's RMSE is %g.\n", b.Addr(), noise)
+	fmt.Fprintf(out, "A broker on %s carries card payments on one topic, and chargebacks, which come hours later,\n"+
+		"on another. The job joins them, keeps a history of each card and terminal, and learns which parts of it\n"+
+		"matter. A consumer tests each model on the payments that follow.\n", b.Addr())
 	if keep {
 		server, err := web.Start(&config.Config{HTTP: config.HTTP{Listen: "127.0.0.1:0"}}, m, log)
 		if err != nil {
@@ -59,6 +65,10 @@ func Run(ctx context.Context, out io.Writer, keep bool) error {
 		return err
 	}
 	defer s.producer.Close()
+	if s.labeller, err = produce.ForLabels(ctx, cfg, log); err != nil {
+		return err
+	}
+	defer s.labeller.Close()
 	if s.follower, err = model.Follow(ctx, model.FollowConfig{Brokers: cfg.Kafka.Brokers, Topic: cfg.Kafka.Models}); err != nil {
 		return err
 	}

@@ -4,103 +4,110 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
-	"math/rand/v2"
+	"slices"
 	"time"
 
+	"github.com/etastream/etastream/internal/demo/payments"
 	"github.com/etastream/etastream/internal/kafka/produce"
+	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/model"
+	"github.com/etastream/etastream/schemas"
 )
 
 // show sends the stream a stretch at a time, and prints a line for each.
 type show struct {
-	out      io.Writer
-	random   *rand.Rand
-	producer *produce.Producer
-	follower *model.Follower
-	sent     int
+	out                io.Writer
+	stream             *payments.Stream
+	producer, labeller *produce.Producer
+	follower           *model.Follower
+	live               *live.Holder
+	sent               int
 }
 
-// stretches are the rows sent before each line of a regime.
-var stretches = []int{16, 48, 192, 768, 1024, 2048, 4096, 4096, 4096}
-
 const (
-	pace     = 500 * time.Millisecond // between lines
-	patience = 5 * time.Second        // for a new model, which the gate may hold
+	lines, stretch = 8, 3000
+	pace           = 50 * time.Millisecond
+	patience       = 30 * time.Second // for a new model, which the gate may hold
 )
 
 func (s *show) play(ctx context.Context, keep bool) error {
-	for act := 0; keep || act < len(regimes); act++ {
-		r := regimes[act%len(regimes)]
-		fmt.Fprintf(s.out, "\nDemand now depends on %s.\n%7s %7s %6s   η:", r.drivers, "rows", "version", "rmse")
-		for _, name := range columns {
-			fmt.Fprintf(s.out, " %-10s", name)
+	fmt.Fprintf(s.out, "\n%8s %8s %8s %7s %7s %7s  %s\n", "payments", "learned", "waiting", "frauds", "caught", "false", "heaviest kernel of one column")
+	next := s.stream.Draw(stretch)
+	for line := 0; keep || line < lines; line++ {
+		if line >= lines { // the broker keeps every row, so go gently
+			sleep(ctx, 3*time.Second)
 		}
-		fmt.Fprintln(s.out)
-		for _, rows := range stretches {
-			if act >= len(regimes) { // the broker keeps every row, so go gently
-				s.sleep(ctx, 3*pace)
-			}
-			if err := s.stretch(ctx, r, rows); err != nil {
-				return err
-			}
+		if err := s.send(ctx, next); err != nil {
+			return err
+		}
+		next = s.stream.Draw(stretch)
+		if err := s.test(ctx, next); err != nil {
+			return err
 		}
 	}
-	fmt.Fprintln(s.out, "\nNext, on data of your own: pipeline fit FILE --label COLUMN --holdout 0.2")
+	fmt.Fprintln(s.out)
+	report.Eta(s.out, s.live.Get().Update)
+	fmt.Fprintln(s.out, "\nNext: 'pipeline demo --write DIR' gives these data and their config, to try the other commands on.")
 	return nil
 }
 
-func (s *show) sleep(ctx context.Context, d time.Duration) {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
 	}
 }
 
-func (s *show) stretch(ctx context.Context, r regime, rows int) error {
-	before := s.follower.Model()
-	batch, err := r.batch(rows, s.random)
+// send returns once the consumer has a model that knows of the payments.
+func (s *show) send(ctx context.Context, some []payments.Payment) error {
+	batch, err := payments.Chargebacks(some)
+	if err == nil {
+		err = s.labeller.Send(ctx, batch)
+	}
+	if err == nil {
+		batch, err = payments.Events(some)
+	}
 	if err == nil {
 		err = s.producer.Send(ctx, batch)
 	}
-	if err != nil {
-		return err
+	s.sent += len(some)
+	for start := time.Now(); err == nil && !s.covered() && time.Since(start) < patience; err = ctx.Err() {
+		sleep(ctx, pace)
 	}
-	s.sent += rows
-	for waited := time.Duration(0); waited == 0 || s.follower.Model() == before && waited < patience; waited += pace {
-		s.sleep(ctx, pace)
-	}
+	return err
+}
+
+func (s *show) covered() bool {
+	p, m := s.live.Get(), s.follower.Model()
+	return p != nil && m != nil && m.Version() == p.Update.Version && p.Update.Join.Events() == int64(s.sent)
+}
+
+func (s *show) test(ctx context.Context, some []payments.Payment) error {
 	m, err := s.follower.Wait(ctx)
 	if err != nil {
 		return err
 	}
-	rmse, err := test(m, r)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(s.out, "%7d %7d %6.3f     ", s.sent, m.Version(), rmse)
-	for _, name := range columns {
-		if eta := m.Eta()[name]; eta == 0 {
-			fmt.Fprintf(s.out, " %-10s", "0")
-		} else {
-			fmt.Fprintf(s.out, " %.2f %-5s", eta, report.Bar(eta, 5))
+	var frauds, caught, alarms int
+	var p model.Prediction
+	for _, payment := range some {
+		if err := m.PredictInto(&p, payment.Row()); err != nil {
+			return err
+		}
+		switch flagged := p.Class == "1"; {
+		case payment.Fraud && flagged:
+			frauds, caught = frauds+1, caught+1
+		case payment.Fraud:
+			frauds++
+		case flagged:
+			alarms++
 		}
 	}
-	fmt.Fprintln(s.out)
+	u := s.live.Get().Update
+	weights := slices.DeleteFunc(monitor.Weights(u), func(w monitor.Weight) bool {
+		return !slices.ContainsFunc(s.live.Get().Basis.Fields, func(f schemas.Field) bool { return f.Name == w.Kernel })
+	})
+	fmt.Fprintf(s.out, "%8d %8d %8d %7d %7d %7d  %s (η %.2f)\n", s.sent, u.Rows, u.Join.Waiting, frauds, caught, alarms, weights[0].Kernel, weights[0].Eta)
 	return nil
-}
-
-// test returns a model's RMSE on rows that the stream does not have.
-func test(m *model.Model, r regime) (float64, error) {
-	x, y := r.draw(2000, rand.New(rand.NewPCG(2, 2)))
-	predictions := make([]model.Prediction, len(y))
-	if err := m.PredictNumbers(predictions, x); err != nil {
-		return 0, err
-	}
-	var squares float64
-	for i, p := range predictions {
-		squares += (p.Scores[0] - y[i]) * (p.Scores[0] - y[i])
-	}
-	return math.Sqrt(squares / float64(len(y))), nil
 }

@@ -2,6 +2,7 @@ package files
 
 import (
 	"io"
+	"slices"
 
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/schemas"
@@ -21,6 +22,16 @@ func NewScoreWriter(out io.Writer) *ScoreWriter { return &ScoreWriter{out: newCS
 // Scored takes the scores of the next rows that get any.
 func (w *ScoreWriter) Scored(u *schemas.Update, scores []float64) {
 	w.records = append(w.records, w.out.rows(u, scores)...)
+}
+
+// Forecast books the next input rows together with their scores. Without outputs they have none.
+func (w *ScoreWriter) Forecast(u *schemas.Update, scores []float64) {
+	rows := len(scores)
+	if u != nil {
+		w.Scored(u, scores)
+		rows /= len(u.Intercept)
+	}
+	w.waiting = append(w.waiting, slices.Repeat([]bool{u != nil}, rows)...)
 }
 
 // Taken books the next input rows. The first warmup of them get no scores, and nor

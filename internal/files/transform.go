@@ -33,7 +33,7 @@ func Transform(ctx context.Context, cfg *config.Config, p *predict.Predictor, fi
 	}
 	unread := encode.NewFaultLog(log, "row not transformed")
 	err = file.Each(ctx, p.Options(cfg.Spelling()), log, func(b *table.Batch) error {
-		rows, faults, err := p.Basis.Layout.Read(b, 0)
+		rows, faults, err := p.Read(b)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file.NameOf(b), err)
 		}

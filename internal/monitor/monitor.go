@@ -13,6 +13,7 @@ import (
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/report"
+	"github.com/etastream/etastream/schemas"
 )
 
 // Patience is how long the job's loop or the broker may be silent before the job
@@ -30,6 +31,8 @@ type Sample struct {
 	Trouble                       string            // what keeps the job from its work, though it runs
 	Drifts, Bases                 int
 	Lag                           map[int]int64 // messages, for this worker's partitions
+	LabelLag                      int64         // the same for the whole label topic
+	Join                          *schemas.Join // nil unless this worker leads a job whose events have a time
 	// Fetched is when the broker last answered for the most neglected of those
 	// partitions. It is zero if there are none, or if one has had no answer yet.
 	Fetched   time.Time

@@ -9,6 +9,7 @@ import (
 
 	"github.com/etastream/etastream/internal/feature/basis"
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/feature/history"
 	"github.com/etastream/etastream/internal/num/simd"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
@@ -18,9 +19,11 @@ import (
 type Predictor struct {
 	Update *schemas.Update
 	Basis  *basis.Basis
-	folded simd.Matrix
-	idle   []bool
-	reads  func(column string) bool
+	// History is nil unless the basis reads one. It alone may change, as newer pages come.
+	History *history.Store
+	folded  simd.Matrix
+	idle    []bool
+	reads   func(column string) bool
 }
 
 // Open decodes a model file's two parts.
@@ -36,7 +39,12 @@ func Open(f schemas.File) (*Predictor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return New(b, update)
+	p, err := New(b, update)
+	if err == nil && b.Plan != nil && f.History != nil {
+		p.History = history.NewStore(b.Plan)
+		err = p.History.Apply(f.History)
+	}
+	return p, err
 }
 
 // New checks that an update fits its basis.
@@ -51,11 +59,12 @@ func New(b *basis.Basis, u *schemas.Update) (*Predictor, error) {
 	if len(u.W)*b.FoldedWidth() > maxWeights {
 		return nil, fmt.Errorf("%d outputs of %d features exceed the limit of %d weights", len(u.W), b.FoldedWidth(), maxWeights)
 	}
+	p := &Predictor{Update: u, Basis: b}
 	var names []string
-	for _, f := range b.Fields {
+	for _, f := range p.Columns() {
 		names = append(names, f.Name)
 	}
-	p := &Predictor{Update: u, Basis: b, reads: table.Among(names)}
+	p.reads = table.Among(names)
 	var weights []float32
 	for _, output := range u.W {
 		for j, w := range output {
@@ -91,11 +100,60 @@ func Outputs(labels, classes int) int {
 	return labels
 }
 
+// Columns returns those that a row is read from: the fields, and what only the history needs.
+func (p *Predictor) Columns() []schemas.Field {
+	columns := slices.DeleteFunc(slices.Clone(p.Basis.Fields), func(f schemas.Field) bool { return f.Feature > 0 })
+	for i := 0; p.Basis.Plan != nil && i < len(p.Basis.Plan.Columns); i++ {
+		f := schemas.Field{Name: p.Basis.Plan.Columns[i], Kind: schemas.Category}
+		if i == 0 {
+			f = p.Basis.Plan.Time
+		} else if i <= len(p.Basis.Plan.Numbers) {
+			f.Kind = schemas.Number
+		}
+		if !slices.ContainsFunc(columns, func(other schemas.Field) bool { return other.Name == f.Name }) {
+			columns = append(columns, f)
+		}
+	}
+	return columns
+}
+
+// ErrNoHistory means that a model cannot score, since it has come without its history.
+var ErrNoHistory = errors.New("the model reads a history, which is not there")
+
+// Read returns a batch's fields, with the history's features.
+func (p *Predictor) Read(b *table.Batch) (encode.Rows, encode.Faults, error) {
+	rows, faults, err := p.Basis.Layout.Read(b, 0)
+	plan := p.Basis.Plan
+	if err != nil || plan == nil {
+		return rows, faults, err
+	} else if p.History == nil {
+		return rows, nil, ErrNoHistory
+	}
+	columns, features := make([]*table.Column, len(plan.Columns)), make([]float64, len(plan.Features))
+	for k, name := range plan.Columns {
+		if columns[k], err = encode.Column(b, name); err != nil && k > 0 {
+			return rows, nil, err
+		}
+	}
+	var e history.Event
+	for i := range b.Rows {
+		plan.Read(&e, func(k int) (c table.Cell) {
+			if columns[k] != nil {
+				c = columns[k].At(i)
+			}
+			return c
+		})
+		p.History.Features(features, &e)
+		p.Basis.Layout.Derive(rows.Row(i), features)
+	}
+	return rows, faults, nil
+}
+
 // Options adds to o what makes a table reader suit the model. The columns that
 // are named in keep are read as well.
 func (p *Predictor) Options(o table.Options, keep ...string) table.Options {
 	names := slices.Clone(keep)
-	for _, f := range p.Basis.Fields {
+	for _, f := range p.Columns() {
 		names = append(names, f.Name)
 		if f.Kind == schemas.Category || f.Kind == schemas.Text || f.Lenient {
 			o.Text = append(slices.Clip(o.Text), f.Name)
@@ -114,7 +172,7 @@ func (p *Predictor) Options(o table.Options, keep ...string) table.Options {
 // Batch returns the scores of a batch's rows, one per output. A row with a fault
 // has NaN for its scores.
 func (p *Predictor) Batch(b *table.Batch) ([]float64, encode.Faults, error) {
-	rows, faults, err := p.Basis.Layout.Read(b, 0)
+	rows, faults, err := p.Read(b)
 	if err != nil {
 		return nil, nil, err
 	}

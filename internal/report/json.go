@@ -32,9 +32,16 @@ func JSON(w io.Writer, u *schemas.Update, job *Job) error {
 	}
 	out := json.NewEncoder(w)
 	out.SetIndent("", "  ")
-	return out.Encode(struct {
+	all := struct {
 		*schemas.Update
-		Eta map[string]float64 `json:"eta"`
+		Labels       any                `json:"labels"` // the names, or the join's counts
+		LabelColumns []string           `json:"label_columns,omitempty"`
+		Join         any                `json:"join,omitempty"` // hides the update's
+		Eta          map[string]float64 `json:"eta"`
 		*Job
-	}{u, eta, job})
+	}{Update: u, Labels: u.Labels, Eta: eta, Job: job}
+	if u.Join != nil {
+		all.Labels, all.LabelColumns = u.Join, u.Labels
+	}
+	return out.Encode(all)
 }

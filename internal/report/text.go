@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -43,6 +44,13 @@ func Model(w io.Writer, u *schemas.Update) {
 		fmt.Fprintf(t, "classes\t%s\n", Plain(strings.Join(u.Classes, ", ")))
 	}
 	fmt.Fprintf(t, "rows\t%d, and %d rejected\n", u.Rows, u.RejectedRows)
+	if j := u.Join; j != nil {
+		fmt.Fprintf(t, "events\t%d matched, %d defaulted, %d expired, %d waiting\n", j.Matched, j.Defaulted, j.Expired, j.Waiting)
+		fmt.Fprintf(t, "labels\t%d unmatched, %d duplicate, %d pending; %s\n", j.Unmatched, j.Duplicate, j.Pending, Delays(j))
+		if j.Keys > 0 {
+			fmt.Fprintf(t, "history\t%d keys, and %d evicted\n", j.Keys, j.Evicted)
+		}
+	}
 	fmt.Fprintf(t, "lambda\t%.3g\n", u.Lambda)
 	if u.HalfLife > 0 {
 		fmt.Fprintf(t, "half-life\t%g rows\n", u.HalfLife)
@@ -56,18 +64,36 @@ func Model(w io.Writer, u *schemas.Update) {
 	}
 	t.Flush()
 	fmt.Fprintln(w)
-	Eta(w, u.Kernels, u.Eta)
+	Eta(w, u)
 	if len(u.Metrics) > 0 {
 		fmt.Fprintln(w)
-		metrics(w, "before training", []string{"model", "recently", "constant", "uniform η"}, u.Metrics, u.Recent, u.Constant, u.Uniform)
+		metrics(w, map[bool]string{false: "before training", true: "at the event's time"}[u.Join != nil], []string{"model", "recently", "constant", "uniform η"}, u.Metrics, u.Recent, u.Constant, u.Uniform)
 	}
 	if u.NoBetterThanConstant {
 		fmt.Fprintf(w, "\nWarning: %s.\n", Useless)
 	}
 }
 
+// Delays sums up how late the labels are.
+func Delays(j *schemas.Join) string {
+	var total, below int64
+	for _, n := range j.Delays {
+		total += n
+	}
+	var parts []string
+	percents := []int64{50, 90, 99}
+	for i, n := range j.Delays {
+		below += n
+		for ; len(percents) > 0 && 100*below >= percents[0]*total; percents = percents[1:] {
+			parts = append(parts, fmt.Sprintf("%d%% within %s", percents[0], table.SpellSpan(math.Ldexp(1, i))))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none has come")
+}
+
 // Eta draws the active kernels' weights as bars, the heaviest first.
-func Eta(w io.Writer, kernels []string, eta []float64) {
+func Eta(w io.Writer, u *schemas.Update) {
+	kernels, eta := u.Kernels, u.Eta
 	var active []int
 	for j := range eta {
 		if eta[j] > 0 {

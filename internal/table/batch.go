@@ -16,6 +16,8 @@ type Batch struct {
 	// Sparse is set where each row says which columns it has, as in JSON. An absent
 	// column then stands for missing values, and is no error.
 	Sparse bool
+	// Joined is set where the batch also has the features of a history.
+	Joined bool
 
 	File  string // its name, if the source is several
 	Lines []int  // each row's line in a text source, or nil
@@ -45,6 +47,12 @@ func (b *Batch) Release() {
 		storagePool.Put(b.storage)
 	}
 	*b = Batch{}
+}
+
+// Keep returns a batch that outlives the Release of this one.
+func (b *Batch) Keep() *Batch {
+	b.storage = nil
+	return new(*b)
 }
 
 // NewBatch joins columns of equal length and distinct names.
@@ -152,7 +160,7 @@ func (b *Batch) Place(row int) string {
 
 // Slice returns rows lo to hi-1, sharing b's storage and keeping their places.
 func (b *Batch) Slice(lo, hi int) *Batch {
-	s := &Batch{Rows: hi - lo, Columns: make([]Column, len(b.Columns)), Sparse: b.Sparse, Unit: b.Unit, File: b.File, index: b.index, First: b.First + lo}
+	s := &Batch{Rows: hi - lo, Columns: make([]Column, len(b.Columns)), Sparse: b.Sparse, Joined: b.Joined, Unit: b.Unit, File: b.File, index: b.index, First: b.First + lo}
 	for i := range b.Columns {
 		s.Columns[i] = b.Columns[i].slice(lo, hi)
 	}

@@ -98,6 +98,15 @@ func (c *Column) Append(cell Cell) {
 	}
 }
 
+// Put appends a cell at a row of a sparse batch, which must lie past the column's end. A
+// missing one counts as a null.
+func (c *Column) Put(row int, cell Cell) {
+	c.Pad(row)
+	if c.Append(cell); cell.Kind == Missing {
+		c.nulls = append(append(c.nulls, make([]bool, row-len(c.nulls))...), true)
+	}
+}
+
 // truncate drops the rows from the given one on.
 func (c *Column) truncate(rows int) {
 	c.nums, c.text = c.nums[:min(rows, len(c.nums))], c.text[:min(rows, len(c.text))]

@@ -119,3 +119,20 @@ func Zone(name string) (*time.Location, error) {
 	zones.byName[name] = zone
 	return zone, nil
 }
+
+// SpellSpan puts seconds in words, such as "14 days". Zero is "all time".
+func SpellSpan(seconds float64) string {
+	if seconds == 0 {
+		return "all time"
+	}
+	count, unit := seconds, "second"
+	for i, size := range []float64{60, 3600, 86400} {
+		if n := seconds / size; n >= 1 && (n == math.Trunc(n) || n >= 3) {
+			count, unit = math.Round(n*10)/10, []string{"minute", "hour", "day"}[i]
+		}
+	}
+	if count != 1 {
+		unit += "s"
+	}
+	return FormatNumber(count) + " " + unit
+}

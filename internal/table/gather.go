@@ -118,10 +118,7 @@ func (g *Gatherer) Set(p *Path, cell Cell) error {
 	if err := g.afford(); err != nil {
 		return err
 	}
-	c.Pad(row)
-	if c.Append(cell); cell.Kind == Missing {
-		c.nulls = append(append(c.nulls, make([]bool, row-len(c.nulls))...), true)
-	}
+	c.Put(row, cell)
 	return nil
 }
 

@@ -35,6 +35,9 @@ const (
 	TypeUpdate = "update"
 )
 
+// TypeHistory is that of a page on the history topic.
+const TypeHistory = "history"
+
 // chunkBytes leaves room for headers under a default broker's limit of 1 MiB.
 const chunkBytes = 900 << 10
 

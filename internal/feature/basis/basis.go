@@ -10,10 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/feature/history"
 	"github.com/etastream/etastream/internal/num/parallel"
 	"github.com/etastream/etastream/internal/num/simd"
 	"github.com/etastream/etastream/schemas"
@@ -24,8 +26,9 @@ type Basis struct {
 	*schemas.Basis
 	Layout  *encode.Layout
 	Encoder *encode.Encoder
-	Groups  []int // the length of each kernel's φ
-	Rank    int   // their sum
+	Plan    *history.Plan // nil without a history
+	Groups  []int         // the length of each kernel's φ
+	Rank    int           // their sum
 
 	bank   *approx.Bank
 	hashed []hashed
@@ -52,6 +55,16 @@ func New(spec *schemas.Basis) (*Basis, error) {
 	}
 	if b.Encoder, err = encode.NewEncoder(b.Layout, spec.Inputs); err != nil {
 		return nil, err
+	}
+	features := 0
+	if spec.History != nil {
+		if b.Plan, err = history.NewPlan(spec.History); err != nil {
+			return nil, err
+		}
+		features = len(spec.History.Features)
+	}
+	if slices.ContainsFunc(spec.Fields, func(f schemas.Field) bool { return f.Feature < 0 || f.Feature > features }) {
+		return nil, errors.New("a field reads no feature of the history")
 	}
 	if len(spec.Kernels) == 0 {
 		return nil, errors.New("the basis has no kernel")

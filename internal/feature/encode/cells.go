@@ -36,6 +36,10 @@ func Category(f *schemas.Field, c table.Cell) (float64, *Fault) {
 	if c.Kind >= table.Vector {
 		return math.NaN(), wrongType(f.Name, c, "a category")
 	}
+	if c.Kind == table.Number && f.Booleans != Words {
+		hash, _ := HashOf(c)
+		return float64(hash), CheckRange(f.Name, c.Num)
+	}
 	text := Canonical(c)
 	switch {
 	case text == "" && f.Literal && c.Kind == table.String:

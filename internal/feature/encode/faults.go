@@ -27,6 +27,12 @@ const (
 	BadWeight    Reason = "bad_weight"
 )
 
+// The reasons that keep a row from being joined.
+const (
+	BadTime Reason = "bad_time"
+	NoID    Reason = "no_id"
+)
+
 // Fault says why a row cannot be used.
 type Fault struct {
 	Reason Reason

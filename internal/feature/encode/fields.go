@@ -19,6 +19,8 @@ type Layout struct {
 	// Slots gives each field's first slot, or for a text its number among the texts.
 	Slots        []int
 	Width, Texts int
+
+	derived [][2]int // slots, and their features
 }
 
 // Tokenized reports whether a kind's values are tokens, and take no slot.
@@ -44,6 +46,11 @@ func NewLayout(fields []schemas.Field) (*Layout, error) {
 		if size < 1 || size > MaxSlots-l.Width-l.Texts {
 			return nil, fmt.Errorf("column %q, of length %d, does not fit the limit of %d values a row", f.Name, size, MaxSlots)
 		}
+		if f.Feature != 0 && f.Kind != schemas.Number {
+			return nil, fmt.Errorf("the feature %q is not a number", f.Name)
+		} else if f.Feature != 0 {
+			l.derived = append(l.derived, [2]int{l.Width, f.Feature - 1})
+		}
 		l.Slots = append(l.Slots, *next)
 		*next += size
 	}
@@ -64,30 +71,39 @@ func (l *Layout) Read(b *table.Batch, extra int) (Rows, Faults, error) {
 	return rows, faults, err
 }
 
-// ReadInto is Read into rows of the batch's length, whose old values do not matter.
+// ReadInto is Read into rows of the batch's length, whose old values do not matter. The
+// slots of a history's features are left for the caller, unless the batch is [table.Batch.Joined].
 func (l *Layout) ReadInto(rows Rows, b *table.Batch) (faults Faults, err error) {
-	columns, plain := make([]*table.Column, len(l.Fields)), make([][]float64, 0, len(l.Fields))
-	for f, field := range l.Fields {
-		if columns[f], err = find(b, field.Name, field.Optional); err != nil {
-			return nil, err
+	var plain [][]float64 // the run of plain numbers that ends before field f
+	for f := 0; f <= len(l.Fields); f++ {
+		var column *table.Column
+		if f < len(l.Fields) && (l.Fields[f].Feature == 0 || b.Joined) {
+			if column, err = find(b, l.Fields[f].Name, l.Fields[f].Optional); err != nil {
+				return nil, err
+			}
+			if floats := column.Floats(); floats != nil && l.Fields[f].Kind == schemas.Number && !l.Fields[f].Required {
+				plain = append(plain, floats)
+				continue
+			}
 		}
-		if floats := columns[f].Floats(); floats != nil && field.Kind == schemas.Number && !field.Required {
-			plain = append(plain, floats)
+		if first := f - len(plain); first < f && !copyInRange(rows, l.Slots[first], plain) {
+			for k := range len(plain) * b.Rows {
+				faults.Add(k%b.Rows, l.Set(rows, k%b.Rows, first+k/b.Rows, table.NumberCell(plain[k/b.Rows][k%b.Rows])))
+			}
 		}
-	}
-	if len(plain) == len(columns) && copyInRange(rows, 0, plain) {
-		return nil, nil
-	}
-	for f, column := range columns {
-		floats := column.Floats()
-		if floats != nil && l.Fields[f].Kind == schemas.Number && !l.Fields[f].Required && copyInRange(rows, l.Slots[f], [][]float64{floats}) {
-			continue
-		}
-		for i := range b.Rows {
+		plain = plain[:0]
+		for i := 0; column != nil && i < b.Rows; i++ {
 			faults.Add(i, l.Set(rows, i, f, column.At(i)))
 		}
 	}
 	return faults, nil
+}
+
+// Derive puts a history's features in a row's slots.
+func (l *Layout) Derive(row, features []float64) {
+	for _, f := range l.derived {
+		row[f[0]] = features[f[1]]
+	}
 }
 
 // Column finds a column that is needed. A sparse batch that lacks it has

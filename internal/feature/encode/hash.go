@@ -12,13 +12,23 @@ import (
 
 // Hash returns a 52-bit hash, which a float64 holds exactly. It is FNV-1a, mixed
 // so that its low bits can pick a bucket.
-func Hash(s string) uint64 {
+func Hash[T string | []byte](s T) uint64 {
 	h := uint64(0xcbf29ce484222325)
 	for i := range len(s) {
 		h = (h ^ uint64(s[i])) * 0x100000001b3
 	}
 	h = (h ^ h>>32) * 0x9e3779b97f4a7c15
 	return h >> 12
+}
+
+// HashOf returns that of a cell's canonical spelling, if it has one. A number costs no allocation.
+func HashOf(c table.Cell) (hash uint64, ok bool) {
+	if c.Kind == table.Number && math.Abs(c.Num) < 1<<53 && c.Num == math.Trunc(c.Num) {
+		var digits [20]byte
+		return Hash(strconv.AppendInt(digits[:0], int64(c.Num), 10)), true
+	}
+	text := Canonical(c)
+	return Hash(text), text != "" && c.Kind < table.Vector
 }
 
 // Canonical spells a cell as a category, so that 7, 7.0 and "7" are one level
@@ -92,6 +102,9 @@ func Tokenize(text string) []uint32 {
 // ClassKey is equal for two spellings of one class, such as 1, +1, 1.0 and true. It is ""
 // only for a null or a blank: whether NA is a class is for the classes to say.
 func ClassKey(c table.Cell) string {
+	if c.Kind == table.Number && c.Num >= 0 && c.Num < 100 && c.Num == math.Trunc(c.Num) {
+		return strconv.Itoa(int(c.Num)) // without an allocation
+	}
 	if c.Kind == table.String {
 		if v, ok := table.ParseNumber(c.Str); ok && math.Abs(v) < 1<<53 {
 			c = table.Cell{Kind: table.Number, Num: v}

@@ -70,8 +70,15 @@ func (e *Encoder) Encode(dst []float32, rows Rows) {
 		}
 	}
 	for _, o := range e.others { // input by input, which the branch predictor prefers
-		for i := range rows.Len() {
-			dst[i*dim+o.input] = narrow(apply(&e.inputs[o.input], rows.Values[i*rows.Width+o.slot]))
+		in, n := &e.inputs[o.input], rows.Len()
+		if in.Encoding == schemas.Curve {
+			for lo := 0; lo < n; lo += lanes {
+				interpolate(dst[lo*dim+o.input:], dim, in, rows.Values[lo*rows.Width+o.slot:], rows.Width, min(lanes, n-lo))
+			}
+			continue
+		}
+		for i := range n {
+			dst[i*dim+o.input] = narrow(apply(in, rows.Values[i*rows.Width+o.slot]))
 		}
 	}
 }
@@ -103,8 +110,6 @@ func apply(in *schemas.Input, x float64) float64 {
 		if x == float64(in.Hash) {
 			return in.Scale
 		}
-	case in.Encoding == schemas.Curve:
-		return interpolate(in.X, in.Y, x)
 	case in.Encoding == schemas.Sine:
 		return in.Scale * math.Sin(2*math.Pi*phase(x, in.Period))
 	case in.Encoding == schemas.Cosine:
@@ -113,20 +118,34 @@ func apply(in *schemas.Input, x float64) float64 {
 	return 0
 }
 
-func interpolate(xs, ys []float64, x float64) float64 {
-	// A binary search without branches, which real values would mispredict.
-	i := 0
-	for n := len(xs); n > 1; n -= n / 2 {
-		i += n / 2 * below(xs[i+n/2-1], x)
+const lanes = 24
+
+// interpolate encodes n values, which lie some way apart. Their binary searches go in step and
+// without branches, so that none waits for its own loads or for a misprediction.
+func interpolate(dst []float32, dim int, curve *schemas.Input, values []float64, width, n int) {
+	var room [lanes]float64
+	var found [lanes]int
+	xs, ys, all := curve.X, curve.Y, room[:n]
+	for k := range all {
+		all[k] = values[k*width]
 	}
-	i += below(xs[i], x)
-	switch i {
-	case 0:
-		return ys[0]
-	case len(xs):
-		return ys[i-1]
+	for left := len(xs); left > 1; left -= left >> 1 {
+		half, middle := left>>1, xs[left>>1-1:]
+		for k, x := range all {
+			found[k] += half & -below(middle[found[k]], x)
+		}
 	}
-	return ys[i-1] + (ys[i]-ys[i-1])*(x-xs[i-1])/(xs[i]-xs[i-1])
+	for k, x := range all {
+		y := ys[0]
+		if i := found[k] + below(xs[found[k]], x); i == len(xs) {
+			y = ys[i-1]
+		} else if i > 0 {
+			y = ys[i-1] + (ys[i]-ys[i-1])*(x-xs[i-1])/(xs[i]-xs[i-1])
+		} else if math.IsNaN(x) {
+			y = 0
+		}
+		dst[k*dim] = narrow(y)
+	}
 }
 
 func below(a, b float64) int {

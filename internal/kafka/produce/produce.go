@@ -4,6 +4,7 @@ package produce
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -27,7 +28,7 @@ type Producer struct {
 // New connects, and creates the topic if it is missing and the config allows.
 func New(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Producer, error) {
 	if format := cfg.Kafka.Format; format == config.Avro || format == config.Protobuf {
-		return nil, fmt.Errorf("only Arrow and JSON can be sent, and kafka.format is %s: to learn from a file first, use run --backfill", format)
+		return nil, fmt.Errorf("only Arrow and JSON can be sent, and the topic's format is %s: to learn from a file first, use run --backfill", format)
 	}
 	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
@@ -43,6 +44,21 @@ func New(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Producer, 
 	}
 	return p, nil
 }
+
+// ForLabels is New for the job's label topic.
+func ForLabels(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Producer, error) {
+	if cfg.Labels.Input == "" {
+		return nil, errors.New("there is no topic for the labels: set labels.input")
+	}
+	own := config.Config{Kafka: cfg.Kafka, Data: config.Data{
+		ID: cfg.Labels.ID, Needed: []string{cfg.Labels.ID}, Decimal: cfg.Data.Decimal, DateOrder: cfg.Data.DateOrder, Zone: cfg.Data.Zone,
+	}}
+	own.Kafka.Input, own.Kafka.Format, own.Kafka.Envelope = cfg.Labels.Input, cfg.Labels.Format, cfg.Labels.Envelope
+	return New(ctx, &own, log)
+}
+
+// Topic returns the one that it sends to.
+func (p *Producer) Topic() string { return p.cfg.Kafka.Input }
 
 // Close ends the connection.
 func (p *Producer) Close() { p.client.Close() }
@@ -122,8 +138,12 @@ func encodeMessages(format codec.Encoder, b *table.Batch) ([][]byte, error) {
 func (p *Producer) SendFile(ctx context.Context, file files.File, log *slog.Logger) (rows int, err error) {
 	o := p.cfg.TrainingOptions()
 	o.Use, o.Text = nil, append(o.Text, p.cfg.Data.Ignore...) // whatever an ignored column holds is no error
+	required := p.cfg.Data.Required()
+	if p.cfg.Labels.Input != "" {
+		required = append(required[len(p.cfg.Data.Labels):], p.cfg.Data.ID)
+	}
 	err = file.Each(ctx, o, log, func(b *table.Batch) error {
-		if err := encode.Require(b, p.cfg.Data.Required()); err != nil {
+		if err := encode.Require(b, required); err != nil {
 			return fmt.Errorf("%s: %w", file.NameOf(b), err)
 		}
 		p.settleZone(b)

@@ -8,6 +8,7 @@ import (
 
 // Holder is where a process keeps its live model. It is safe for concurrent use.
 type Holder struct {
+	served atomic.Pointer[predict.Predictor]
 	// OnChange, if set before the first Set, hears of each new model.
 	OnChange func(*predict.Predictor)
 
@@ -22,4 +23,15 @@ func (h *Holder) Set(p *predict.Predictor) {
 	if h.model.Swap(p) != p && h.OnChange != nil {
 		h.OnChange(p)
 	}
+}
+
+// Serve sets a live model that has been given its history.
+func (h *Holder) Serve(p *predict.Predictor) { h.served.Store(p) }
+
+// Served returns the newest model that can score, or nil.
+func (h *Holder) Served() *predict.Predictor {
+	if p := h.Get(); p == nil || p.Basis.Plan == nil || p.History != nil {
+		return p
+	}
+	return h.served.Load()
 }

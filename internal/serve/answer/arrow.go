@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow/go/v15/arrow/ipc"
 	"github.com/apache/arrow/go/v15/arrow/memory"
 
+	"github.com/etastream/etastream/internal/codec"
+	cells "github.com/etastream/etastream/internal/codec/arrow"
 	"github.com/etastream/etastream/internal/table"
 )
 
@@ -33,6 +35,19 @@ func (a Answer) Arrow(kept arrow.Record) ([]byte, error) {
 	}
 	err := w.Close()
 	return out.Bytes(), err
+}
+
+// Encode returns the rows in a format, led by some columns.
+func (a Answer) Encode(format codec.Format, kept []table.Column) ([]byte, error) {
+	if format != codec.Arrow {
+		return a.JSON(kept...)
+	}
+	fields, arrays := make([]arrow.Field, len(kept)), make([]arrow.Array, len(kept))
+	for k := range kept {
+		fields[k], arrays[k] = cells.Column(&kept[k])
+		fields[k].Name, fields[k].Nullable = kept[k].Name, true
+	}
+	return a.Arrow(array.NewRecord(arrow.NewSchema(fields, nil), arrays, int64(a.Len())))
 }
 
 func (a Answer) typeOf(column string) arrow.DataType {

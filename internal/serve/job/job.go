@@ -15,6 +15,7 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/recall"
 	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/predict/live"
@@ -117,6 +118,7 @@ func (j *job) prepareTopics(ctx context.Context) error {
 func (j *job) followModels(ctx context.Context, haveModel func()) error {
 	topic, models := j.cfg.Kafka.Models, live.New()
 	models.OnError = func(err error) { j.log.Warn("model ignored", "topic", topic, "cause", err) }
+	pasts := recall.Follower{Client: j.client, Log: j.log}
 	waiting := sync.OnceFunc(func() { j.log.Info("waiting for a model", "topic", topic) })
 	for cursor := (&kafka.Cursor{Reader: j.reader, Topic: topic, SkipLost: true}); ctx.Err() == nil; {
 		got, err := cursor.Next(ctx)
@@ -142,7 +144,9 @@ func (j *job) followModels(ctx context.Context, haveModel func()) error {
 		if got.Bad != nil || got.Next < got.End {
 			continue
 		}
-		if p := models.Live(); p == nil {
+		if p, err := pasts.Give(ctx, models.Live()); err != nil {
+			return err
+		} else if p == nil {
 			waiting()
 		} else if p != j.live.Get() {
 			j.live.Set(p)

@@ -111,7 +111,7 @@ func (h *predictHandler) answer(r *http.Request) (mediaType string, reply []byte
 	case <-ctx.Done():
 		return "", nil, h.late()
 	}
-	p := h.live.Get()
+	p := h.live.Served()
 	if p == nil {
 		return "", nil, refuse(http.StatusServiceUnavailable, noModel)
 	}

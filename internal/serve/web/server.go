@@ -148,7 +148,7 @@ func unready(m *monitor.Monitor, predicts bool) string {
 	switch {
 	case m.Status().Observed.IsZero():
 		return "the job is starting"
-	case predicts && m.Live.Get() == nil:
+	case predicts && m.Live.Served() == nil:
 		return noModel
 	}
 	return ""

@@ -38,12 +38,19 @@ func (j *Job) WantRows(rows int) *schemas.Update {
 // AwaitRows waits for a live update that covers exactly so many rows.
 func (j *Job) AwaitRows(rows int) *schemas.Update {
 	j.Helper()
+	j.await(func(u *schemas.Update) bool { return u.Rows >= int64(rows) })
+	return j.WantRows(rows)
+}
+
+func (j *Job) await(covers func(*schemas.Update) bool) (u *schemas.Update) {
+	j.Helper()
 	j.Until("a model covers the rows sent", func() bool {
 		file, _, err := stages.Live(j.Context(), j.Config, false, new(Log).Logger())
-		u, damaged := schemas.DecodeUpdate(file.Update)
-		return errors.Join(err, damaged) == nil && u.Rows >= int64(rows)
+		var damaged error
+		u, damaged = schemas.DecodeUpdate(file.Update)
+		return errors.Join(err, damaged) == nil && covers(u)
 	})
-	return j.WantRows(rows)
+	return u
 }
 
 // WantSame checks that two updates are one model, bit for bit.

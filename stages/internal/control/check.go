@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -29,14 +30,14 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer, log *slog.Log
 	fmt.Fprintln(out, "\nFound")
 	var problems []error
 	hasState := false
-	for _, spec := range append(store.OwnTopics(cfg), kafka.TopicSpec{Name: cfg.Kafka.Input}) {
+	for _, spec := range slices.Concat(store.OwnTopics(cfg), inputs(cfg)) {
 		partitions, err := client.Partitions(ctx, spec.Name)
 		switch {
 		case err == nil:
 			fmt.Fprintf(out, "  topic %s, with %d partition(s)\n", spec.Name, partitions)
 			err = store.CheckTopic(ctx, client, spec, log)
 			hasState = hasState || spec.Name == cfg.Kafka.State
-		case errors.Is(err, kafka.ErrNoTopic) && cfg.Kafka.CreateTopics && spec.Name != cfg.Kafka.Input:
+		case errors.Is(err, kafka.ErrNoTopic) && cfg.Kafka.CreateTopics && !slices.Contains(inputs(cfg), spec):
 			fmt.Fprintf(out, "  no topic %s: the job will create it\n", spec.Name)
 			err = client.TryCreate(ctx, spec)
 		}
@@ -60,9 +61,20 @@ type need struct {
 	rights []kmsg.ACLOperation
 }
 
-func needs(cfg *config.Config) []need {
-	k, read, both := &cfg.Kafka, []kmsg.ACLOperation{kafka.Read}, []kmsg.ACLOperation{kafka.Read, kafka.Write}
-	return []need{{k.Input, read}, {k.Models, both}, {k.State, both}, {k.Rejects, both[1:]}}
+func inputs(cfg *config.Config) []kafka.TopicSpec {
+	return slices.DeleteFunc([]kafka.TopicSpec{{Name: cfg.Kafka.Input}, {Name: cfg.Labels.Input}}, func(s kafka.TopicSpec) bool { return s.Name == "" })
+}
+
+func needs(cfg *config.Config) (all []need) {
+	for _, spec := range inputs(cfg) {
+		all = append(all, need{spec.Name, []kmsg.ACLOperation{kafka.Read}})
+	}
+	for _, spec := range store.OwnTopics(cfg) {
+		if all = append(all, need{spec.Name, []kmsg.ACLOperation{kafka.Read, kafka.Write}}); !spec.Compacted {
+			all[len(all)-1].rights = []kmsg.ACLOperation{kafka.Write}
+		}
+	}
+	return all
 }
 
 func checkRights(ctx context.Context, cfg *config.Config, client *kafka.Client, out io.Writer) error {
@@ -105,10 +117,16 @@ func printNeeds(cfg *config.Config, out io.Writer) {
 		create = "; Create, if it is missing"
 	}
 	compacted := "1 partition, 3 replicas, min.insync.replicas=2, " + strings.Join(kafka.CompactSettings, ", ")
-	fmt.Fprintf(out, "Topics needed\n  %s: any partitions\n  %s: %s\n  %s: %s\n  %s: any settings\n", k.Input, k.Models, compacted, k.State, compacted, k.Rejects)
-	fmt.Fprintf(out, "\nACLs needed\n  group %s: Read\n  topic %s: Read, Describe\n", k.Group, k.Input)
-	for _, topic := range []string{k.Models, k.State} {
-		fmt.Fprintf(out, "  topic %s: Read, Write, Describe, DescribeConfigs%s\n", topic, create)
+	topics, rights := "Topics needed\n", fmt.Sprintf("\nACLs needed\n  group %s: Read\n", k.Group)
+	for _, spec := range inputs(cfg) {
+		topics, rights = topics+fmt.Sprintf("  %s: any partitions\n", spec.Name), rights+fmt.Sprintf("  topic %s: Read, Describe\n", spec.Name)
 	}
-	fmt.Fprintf(out, "  topic %s: Write, Describe%s\n", k.Rejects, create)
+	for _, spec := range store.OwnTopics(cfg) {
+		settings, needed := "any settings", "Write, Describe"
+		if spec.Compacted {
+			settings, needed = compacted, "Read, Write, Describe, DescribeConfigs"
+		}
+		topics, rights = topics+fmt.Sprintf("  %s: %s\n", spec.Name, settings), rights+fmt.Sprintf("  topic %s: %s%s\n", spec.Name, needed, create)
+	}
+	fmt.Fprint(out, topics, rights)
 }

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/kafka/recall"
 	"github.com/etastream/etastream/internal/kafka/topics"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/store"
@@ -30,6 +33,9 @@ func Live(ctx context.Context, cfg *config.Config, history bool, log *slog.Logge
 	if err == nil {
 		file, err = models.Read(ctx, "", 0)
 	}
+	if err == nil {
+		file.History, err = pastOf(ctx, client, file, log)
+	}
 	if err != nil || !history {
 		return file, nil, err
 	}
@@ -41,6 +47,21 @@ func Live(ctx context.Context, cfg *config.Config, history bool, log *slog.Logge
 	m := state.Head.Next()
 	models.DropUnsent(m)
 	return file, m.Job(), nil
+}
+
+// pastOf returns the history that a model reads, or nil.
+func pastOf(ctx context.Context, client *kafka.Client, file schemas.File, log *slog.Logger) ([]byte, error) {
+	if u, err := schemas.DecodeUpdate(file.Update); err != nil || u.HistoryTopic == "" {
+		return nil, err
+	}
+	p, err := predict.Open(file)
+	if err == nil {
+		p, err = (&recall.Follower{Client: client, Log: log}).Give(ctx, p)
+	}
+	if err != nil || p.History == nil {
+		return nil, err
+	}
+	return p.History.Bytes(), nil
 }
 
 // amend commits a change to the head, trying again while workers commit theirs,
@@ -88,6 +109,11 @@ func Rollback(ctx context.Context, cfg *config.Config, version int64, rewind boo
 		p.Created, p.RollbackOf = time.Now().UTC(), version
 		next.Add(p, cfg.Publish.History)
 		next.Held, next.Resumed = store.HeldByRollback, false
+		if rewind && next.Stream.Root != "" { // the join is not rewound, and has its own stretch to read again
+			if p.Checkpoint.Replay = nil; next.Checkpoint.Replay != nil {
+				p.Checkpoint.Replay = &store.Replay{From: next.Checkpoint.Replay.From, To: next.Checkpoint.Replay.To, Unlearned: true}
+			}
+		}
 		if rewind {
 			next.Checkpoint, next.Epoch, next.Rewinds = p.Checkpoint, "", next.Rewinds+1
 		}

@@ -23,9 +23,15 @@ func (b *books) enter(t *intake.Target, rows encode.Rows, r race.Result) []float
 	if r.Uniform != nil {
 		b.scoreboard.book(t, uniform, labels, t.Unscale(r.Uniform), t.Outputs())
 	}
-	t.Observe(labels)
-	b.evidence.add(rows, r.Losses)
 	return scores
+}
+
+// observe counts rows that are being trained on.
+func (b *books) observe(t *intake.Target, rows encode.Rows, r race.Result, thinned bool) {
+	if t.Observe(t.Only(rows)); thinned {
+		b.evidence, rows = evidence{}, rows.Last(sparedRows)
+	}
+	b.evidence.add(rows, r.Losses)
 }
 
 // addOutput drops what holds only for the classes so far.

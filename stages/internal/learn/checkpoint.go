@@ -14,7 +14,7 @@ import (
 func (l *Learner) Save(stored func(name string) bool) (*checkpoint.Writer, error) {
 	w, r := checkpoint.NewWriter(stored), &l.review
 	root := checkpoint.Root{
-		Version: checkpoint.Version, Seen: l.seen, From: l.from, Solo: l.solo, Sample: l.sample.save(w), Rare: l.sample.rare.save(w), Detector: checkpoint.Detector(l.detector),
+		Version: checkpoint.Version, Said: l.said, Seen: l.seen, From: l.from, Solo: l.solo, Sample: l.sample.save(w), Rare: l.sample.rare.save(w), Detector: checkpoint.Detector(l.detector),
 		Review: checkpoint.Review{Due: r.due, Last: r.last, Tried: r.tried, Debt: r.debt, Rise: r.rise, Early: r.early, Wider: r.wider, Promotions: r.promotions},
 	}
 	l.intake.Save(&root)
@@ -63,6 +63,7 @@ func (l *Learner) load(from Source) error {
 		return err
 	}
 	r := root.Review
+	l.said = root.Said
 	l.seen, l.from, l.solo, l.detector = root.Seen, root.From, root.Solo, detector(root.Detector)
 	l.review = review{due: r.Due, last: r.Last, tried: r.Tried, debt: r.Debt, rise: r.Rise, early: r.Early, wider: r.Wider, promotions: r.Promotions}
 	if root.Champion == nil && root.Build == nil || l.from < 0 || l.from > l.seen || l.detector.Count < 0 || l.detector.Count >= blockRows {

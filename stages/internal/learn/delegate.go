@@ -35,7 +35,7 @@ type Delegate struct {
 // empty while the learner is young, since only one worker can replay its sample, and
 // while the data may be changing.
 func (l *Learner) Epoch() string {
-	if l.champion == nil || l.schedule().young() || l.seen < l.solo {
+	if l.champion == nil || l.spec.Late || l.schedule().young() || l.seen < l.solo {
 		return ""
 	}
 	return fmt.Sprint(checkpoint.Version, "/", len(l.intake.Target.Classes), "/", len(l.intake.Layout.Fields), "/", l.champion.Lineup())
@@ -55,7 +55,7 @@ func (l *Learner) Delegate(share float64) *Delegate {
 }
 
 // Check is [Learner.Check].
-func (d *Delegate) Check(b *table.Batch) error { return d.intake.Check(b) }
+func (d *Delegate) Check(b *table.Batch) error { return d.intake.Check(b, true) }
 
 // BatchRows returns the size of the steps.
 func (d *Delegate) BatchRows() int { return d.batch }
@@ -80,6 +80,7 @@ func (d *Delegate) step(rows encode.Rows) {
 	}
 	d.champion.Train(race.Course{Labels: &d.intake.Target, Age: d.age, BatchRows: d.batch, Share: d.share}, rows, func(r race.Result) {
 		d.books.enter(&d.intake.Target, rows, r)
+		d.books.observe(&d.intake.Target, rows, r, false)
 		d.losses, d.constant = append(d.losses, r.Losses...), append(d.constant, r.Constant...)
 		for lo := 0; lo < rows.Len(); lo += d.stride {
 			if i := lo + int(chance(d.age+int64(lo))%uint64(d.stride)); i < rows.Len() {

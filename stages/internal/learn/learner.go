@@ -28,9 +28,12 @@ type Spec struct {
 	Envelope string // that the rows came in
 	// OneBasis keeps the first basis for ever, and takes every label as it is.
 	OneBasis bool
+	// Late says that rows come with the forecasts that were made for them, and are judged by those.
+	Late    bool
+	History *schemas.History // whose features the rows have, or nil
 }
 
-func (s *Spec) race() race.Spec { return race.Spec{MKL: s.MKL, Kernels: s.Kernels} }
+func (s *Spec) race() race.Spec { return race.Spec{MKL: s.MKL, Kernels: s.Kernels, Late: s.Late} }
 
 // Hooks hear what a learner does. Each may be nil.
 type Hooks struct {
@@ -55,16 +58,18 @@ type Learner struct {
 
 	// The rest is set up when the warm-up ends. A place in the stream is the number of
 	// rows that were stepped on before it.
-	seen     int64 // the next place
-	from     int64 // of the last change, before which rows no longer count; mostly 0
-	solo     int64 // up to which the work cannot be shared
-	sample   memory
-	champion *race.Race // nil until the first basis is built
-	build    *build     // of a new basis, if one is ordered
-	review   review
-	detector detector
-	books    books
-	hasty    bool // it is a copy, for a model that will soon be replaced
+	seen       int64 // the next place
+	from       int64 // of the last change, before which rows no longer count; mostly 0
+	solo       int64 // up to which the work cannot be shared
+	sample     memory
+	champion   *race.Race // nil until the first basis is built
+	build      *build     // of a new basis, if one is ordered
+	review     review
+	detector   detector
+	books      books
+	said       []float64   // the forecasts of the pending rows
+	forecaster *forecaster // nil once the model has changed
+	hasty      bool        // it is a copy, for a model that will soon be replaced
 }
 
 // Outcome says what became of a batch's rows.
@@ -75,7 +80,7 @@ var ErrNoRows = intake.ErrNoRows
 
 // New returns a learner that has seen nothing.
 func New(spec Spec, log *slog.Logger) *Learner {
-	in := intake.New(intake.Spec{Data: spec.Data, Kernels: spec.Kernels, Loss: spec.MKL.Loss, Huber: spec.MKL.Huber, Envelope: spec.Envelope}, log)
+	in := intake.New(intake.Spec{Data: spec.Data, Kernels: spec.Kernels, Loss: spec.MKL.Loss, Huber: spec.MKL.Huber, Envelope: spec.Envelope, History: spec.History}, log)
 	return &Learner{spec: &spec, log: log, warnings: log, intake: in}
 }
 
@@ -98,14 +103,16 @@ func (l *Learner) Counts() Counts {
 func (l *Learner) Describe() (intake.Description, error) { return l.intake.Describe() }
 
 // Check refuses a batch that lacks a column which the learner needs.
-func (l *Learner) Check(b *table.Batch) error { return l.intake.Check(b) }
+func (l *Learner) Check(b *table.Batch) error { return l.intake.Check(b, !l.spec.Late) }
 
 // BatchRows returns the size of the next step.
 func (l *Learner) BatchRows() int { return l.schedule().batchRows() }
 
 // Add learns from a batch that has passed Check; source names it in messages. An
 // error means that no model can be built from this config and data.
-func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
+func (l *Learner) Add(b *table.Batch, source string) (Outcome, error) { return l.add(b, source, nil) }
+
+func (l *Learner) add(b *table.Batch, source string, kept func(row int)) (out Outcome, err error) {
 	for l.intake.Warming() && out.Warmup < b.Rows {
 		if l.intake.Warm(b, source, &out) {
 			if err := l.start(false); err != nil {
@@ -114,8 +121,8 @@ func (l *Learner) Add(b *table.Batch, source string) (out Outcome, err error) {
 		}
 	}
 	// A new class or column changes how rows are learned, so those before it cannot wait.
-	patient := l.build != nil && !l.intake.MayAddClass(b) && !l.intake.MayAdopt(b)
-	hooks := intake.Hooks{Admit: l.addClass, Drain: func() (int, error) { return l.drain(patient) }}
+	patient := l.build != nil && !l.spec.Late && !l.intake.MayAddClass(b) && !l.intake.MayAdopt(b)
+	hooks := intake.Hooks{Admit: l.addClass, Kept: kept, Drain: func() (int, error) { return l.drain(patient) }}
 	if !l.spec.OneBasis {
 		hooks.Widen = l.widen
 	}
@@ -186,6 +193,12 @@ func (l *Learner) step(rows encode.Rows) {
 // train learns what the guard lets through.
 func (l *Learner) train(rows encode.Rows) {
 	f, report := l.screen(rows), l.Hooks.OnScores
+	var thinning []float32
+	if l.forecaster = nil; l.spec.Late {
+		if losses := l.judge(rows, f.Aside == 0); len(losses) == f.Usable.Len() {
+			thinning = l.thinning(losses)
+		}
+	}
 	if f.Aside > 0 && report != nil {
 		b := l.champion.Design.Basis
 		report(l.outputs(), l.intake.Target.Unscale(b.Scores(rows, b.Fold(l.champion.Weights(l.course())), nil)))
@@ -195,11 +208,11 @@ func (l *Learner) train(rows encode.Rows) {
 		l.log.Warn("the label's scale has changed for good, so the rows that were held back are learned", "label", f.Label, "rows", n)
 		l.drift(0)
 		for lo := 0; lo < n; lo += minBatch {
-			l.learn(f.Changed.Slice(lo, min(lo+minBatch, n)), nil)
+			l.learn(f.Changed.Slice(lo, min(lo+minBatch, n)), nil, nil)
 		}
 	}
 	if f.Usable.Len() > 0 {
-		l.learn(f.Usable, report)
+		l.learn(f.Usable, thinning, report)
 	}
 }
 
@@ -215,14 +228,19 @@ func (l *Learner) screen(rows encode.Rows) intake.Finding {
 }
 
 // learn scores fresh rows and trains on them.
-func (l *Learner) learn(rows encode.Rows, report func(*schemas.Update, []float64)) {
-	ago := 0
-	l.champion.Train(l.course(), rows, func(r race.Result) {
-		if scores := l.books.enter(&l.intake.Target, rows, r); report != nil {
-			report(l.outputs(), scores)
+func (l *Learner) learn(rows encode.Rows, thinning []float32, report func(*schemas.Update, []float64)) {
+	ago, course := 0, l.course()
+	course.Thinning = thinning
+	l.champion.Train(course, rows, func(r race.Result) {
+		if !l.spec.Late {
+			if scores := l.books.enter(&l.intake.Target, rows, r); report != nil {
+				report(l.outputs(), scores)
+			}
+			ago = l.detector.observe(r.Losses, r.Constant)
 		}
+		l.books.observe(&l.intake.Target, rows, r, thinning != nil)
 		stride := l.schedule().sampleStride()
-		if ago = l.detector.observe(r.Losses, r.Constant); ago > 0 || l.watchful() {
+		if ago > 0 || l.watchful() {
 			stride = 1
 		}
 		l.sample.keep(&l.intake.Target, rows, l.seen, stride)
@@ -263,7 +281,9 @@ func (l *Learner) addClass(class string) bool {
 	if len(l.intake.Target.Classes) > 2 {
 		l.champion.AddOutput()
 		l.books.addOutput()
+		l.said = nil
 	}
+	l.forecaster = nil
 	l.cancelBuild()
 	return true
 }

@@ -77,6 +77,10 @@ func (l *Learner) staleness(rise int64) (reason string, far bool) {
 		return "a new column", true
 	case !grown(1.5):
 		return "", false
+	case d.Basis.Plan != nil: // whose features take long to settle
+		if l.seen-l.from >= 4*r.tried {
+			return "a longer history", false
+		}
 	case grown(growth) && (chosen && r.tried < int64(l.sample.capacity)/2 || d.Rows < shortWarmup || r.early):
 		return "more rows", false
 	case grown(4) && chosen && l.sample.rare.outgrew(r.last):
@@ -99,6 +103,7 @@ func (l *Learner) takeUp() error {
 		return nil
 	}
 	b, out := l.build, l.build.wait()
+	l.forecaster = nil
 	switch {
 	case l.champion == nil && out.err != nil:
 		return out.err

@@ -32,7 +32,9 @@ func (s schedule) batchRows() int {
 		return s.spec.MKL.Batch
 	}
 	size := min(max(s.age/int64(16*s.effort()), minBatch), maxBatch)
-	if s.spec.MKL.HalfLife == 0 {
+	if s.spec.MKL.HalfLife == 0 && s.spec.History != nil {
+		size = min(size, 2*maxWatchingBatch)
+	} else if s.spec.MKL.HalfLife == 0 {
 		size = min(size, maxWatchingBatch)
 	}
 	if s.hurried {

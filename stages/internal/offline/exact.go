@@ -77,7 +77,7 @@ func solveExact(ctx context.Context, cfg *config.Config, p *learn.Problem, rows 
 
 // expand turns a solution into an ordinary model.
 func expand(p *learn.Problem, rows encode.Rows, kernels []*fullKernel, x *mkl.Expansion) (*learn.Snapshot, error) {
-	spec := &schemas.Basis{Fields: p.Design.Basis.Fields, Inputs: p.Design.Basis.Inputs}
+	spec := &schemas.Basis{Fields: p.Design.Basis.Fields, Inputs: p.Design.Basis.Inputs, History: p.Design.Basis.History}
 	var v []float32
 	for j, k := range kernels {
 		kernel, weights := k.expand(x.Alpha, x.Theta[j], x.Norms[j])

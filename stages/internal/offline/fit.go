@@ -20,6 +20,7 @@ import (
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/mkl"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/join"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
 	"github.com/etastream/etastream/stages/internal/train"
@@ -40,6 +41,7 @@ type fitter struct {
 	learner *learn.Learner
 	kept    encode.Rows        // every row, if asked for
 	scores  *files.ScoreWriter // may be nil
+	join    *join.Join         // nil unless events have a time
 	exact   bool               // the rows must stay few enough for that
 }
 
@@ -52,6 +54,9 @@ func newFitter(cfg *config.Config, keep bool, log *slog.Logger) *fitter {
 	if keep {
 		f.learner.Hooks.OnRows = f.kept.Append
 	}
+	if cfg.Timed() {
+		f.join = join.New(cfg, f.learner, log)
+	}
 	return f
 }
 
@@ -60,7 +65,9 @@ func Fit(ctx context.Context, cfg *config.Config, file files.File, o Options, lo
 	f := newFitter(cfg, o.Exact || o.Goal.Gap > 0, log)
 	if f.exact = o.Exact; o.Scores != nil {
 		f.scores = files.NewScoreWriter(o.Scores)
-		f.learner.Hooks.OnScores = f.scores.Scored
+		if f.join == nil {
+			f.learner.Hooks.OnScores = f.scores.Scored
+		}
 	}
 	if err := f.feed(ctx, file, o.Rows); err != nil {
 		return schemas.File{}, err
@@ -84,8 +91,17 @@ func Fit(ctx context.Context, cfg *config.Config, file files.File, o Options, lo
 			return schemas.File{}, err
 		}
 	}
-	update, err := u.Encode()
-	return schemas.File{Basis: snapshot.Encoded, Update: update}, err
+	model := schemas.File{Basis: snapshot.Encoded}
+	if f.join != nil {
+		for _, n := range f.join.Rejected() {
+			u.RejectedRows += n
+		}
+		if u.Join = new(f.join.Counts()); snapshot.Basis.Plan != nil {
+			model.History = f.join.History()
+		}
+	}
+	model.Update, err = u.Encode()
+	return model, err
 }
 
 func (f *fitter) solve(ctx context.Context, o Options) (*learn.Snapshot, error) {
@@ -114,7 +130,9 @@ func (f *fitter) feed(ctx context.Context, file files.File, limit int) error {
 	cfg, log, learner := f.cfg, f.log, f.learner
 	faults := encode.NewFaultLog(log, "row rejected")
 	learner.Hooks.OnLateFault = faults.Row
-	if limit <= 0 {
+	if f.join != nil {
+		return f.replay(ctx, file, limit)
+	} else if limit <= 0 {
 		limit = math.MaxInt
 	}
 	var order labelOrder
@@ -142,12 +160,36 @@ func (f *fitter) feed(ctx context.Context, file files.File, limit int) error {
 	return err
 }
 
+// replay gives the learner the rows in the order in which they became known.
+func (f *fitter) replay(ctx context.Context, file files.File, limit int) error {
+	o := join.Replay{Events: file, Limit: limit}
+	if path := f.cfg.Labels.File; path != "" {
+		labels, err := files.Open(path)
+		if err != nil {
+			return err
+		}
+		o.Labels = &labels
+	}
+	if f.scores != nil {
+		o.Done = func(rows *join.Rows) error {
+			for outputs, scores := range join.Runs(rows.Forecasts) {
+				f.scores.Forecast(outputs, scores)
+			}
+			return f.scores.Taken(0, 0, nil)
+		}
+	}
+	if err := f.join.Replay(ctx, o); err != nil {
+		return err
+	}
+	return cmp.Or(f.join.Finish(), f.refuseEarly())
+}
+
 // Describe returns the feature columns and the classes, if any, that a job would
 // choose from the file's rows. Numbers that look like times are given as such.
 func Describe(ctx context.Context, cfg *config.Config, file files.File, log *slog.Logger) ([]schemas.Field, []string, error) {
 	const enough = 50_000
 	wide := *cfg
-	wide.Data.Warmup = enough + 1
+	wide.Data.Warmup, wide.History.Off = enough+1, true
 	f := newFitter(&wide, false, log)
 	if err := f.feed(ctx, file, enough); err != nil {
 		return nil, nil, err

@@ -13,7 +13,9 @@ import (
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/join"
 	"github.com/etastream/etastream/stages/internal/learn"
+	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
 	"github.com/etastream/etastream/stages/internal/store"
 )
 
@@ -34,12 +36,21 @@ type Publisher struct {
 // Work is a learner, with what it has counted and the epoch of its rounds, if any.
 type Work struct {
 	Learner  *learn.Learner
+	Stream   *join.Saved // nil unless events have a time
 	Progress store.Progress
 	Epoch    string
 	// More says that rows are still coming, so that a model need not wait for a basis.
 	More bool
 	// Routine says that the job goes on, so that the learner need not be stored.
 	Routine bool
+}
+
+// Rows counts what has been read, whether it has been learned or is waiting.
+func (w Work) Rows() int64 {
+	if w.Stream == nil {
+		return w.Learner.Counts().Rows
+	}
+	return w.Stream.Counts.Events()
 }
 
 // ErrOvertaken means that someone else has replaced the learner's checkpoint.
@@ -137,11 +148,20 @@ func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
 			covered = false
 		}
 	}
+	if candidate != nil && w.Stream != nil {
+		u := candidate.Update
+		if u.Join, u.RejectedRows = &w.Stream.Counts, u.RejectedRows+w.Stream.Rejected; candidate.Basis.Plan != nil {
+			u.HistoryTopic = p.cfg.History.Topic
+		}
+	}
 	for {
 		if err := p.adoptHead(ctx); err != nil {
 			return err
 		}
 		next, fresh, err := p.checkpoint(w)
+		if err == nil && w.Stream != nil {
+			err = p.addStream(ctx, w.Stream, next, fresh)
+		}
 		if err != nil {
 			return err
 		}
@@ -157,7 +177,12 @@ func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
 		}
 		if won {
 			if p.base = p.session.State.Head; !p.Unstored() {
-				p.stored, p.storedRows = time.Now(), w.Learner.Counts().Rows
+				p.stored, p.storedRows = time.Now(), w.Rows()
+			}
+			if w.Stream != nil && !p.Unstored() {
+				if err := p.session.Pages.Collect(ctx, p.base); err != nil {
+					return err
+				}
 			}
 			return p.saved(ctx, publish, candidate, file)
 		}
@@ -180,13 +205,33 @@ func (p *Publisher) checkpoint(w Work) (*store.Manifest, map[string][]byte, erro
 		}
 		return next, nil, nil
 	}
-	next.Checkpoint = store.Checkpoint{Root: saved.Root, Parts: map[string]int64{}}
+	next.Checkpoint = name(saved, stored, next.Sequence)
+	return next, saved.Fresh, nil
+}
+
+// name lists a checkpoint's parts with the sequence numbers under which they are written.
+func name(saved *checkpoint.Writer, stored map[string]int64, sequence int64) store.Checkpoint {
+	c := store.Checkpoint{Root: saved.Root, Parts: map[string]int64{}}
 	for _, name := range saved.Names {
-		if next.Checkpoint.Parts[name] = stored[name]; saved.Fresh[name] != nil {
-			next.Checkpoint.Parts[name] = next.Sequence
+		if c.Parts[name] = stored[name]; saved.Fresh[name] != nil {
+			c.Parts[name] = sequence
 		}
 	}
-	return next, saved.Fresh, nil
+	return c
+}
+
+// addStream sends the history's changes, and stores the join if the learner is stored.
+func (p *Publisher) addStream(ctx context.Context, stream *join.Saved, next *store.Manifest, fresh map[string][]byte) error {
+	stored := p.base.Stream.Parts
+	saved, err := stream.Write(func(name string) bool { _, ok := stored[name]; return ok })
+	if err != nil {
+		return err
+	}
+	if next.Checkpoint.Replay == nil {
+		next.Stream = name(saved, stored, next.Sequence)
+		maps.Copy(fresh, saved.Fresh)
+	}
+	return p.session.Pages.Send(ctx, next, stream.Pages(), saved.Fresh)
 }
 
 // mayReplay reports whether the fresh parts had better be left for a restart to make again.
@@ -201,7 +246,7 @@ func (p *Publisher) mayReplay(w Work, fresh map[string][]byte) bool {
 		}
 	}
 	return w.Routine && w.Epoch == "" && is.LostOffsets == was.LostOffsets && is.Backfill == was.Backfill && time.Since(p.stored) < storeEvery &&
-		maps.Equal(store.Settings(p.cfg), p.base.Settings) && int64(size) > bytesPerRow*(w.Learner.Counts().Rows-p.storedRows)
+		maps.Equal(store.Settings(p.cfg), p.base.Settings) && int64(size) > bytesPerRow*(w.Rows()-p.storedRows)
 }
 
 // offer adds the candidate to the manifest's history and returns it encoded,

@@ -20,14 +20,7 @@ func (f *feed) backlog() int64 { return min(f.end.Load(), f.limit) - f.offset }
 func (s *Source) Next() (*message.Message, error) {
 	var turn *feed
 	for _, f := range s.feeds {
-		if f.current.Message == nil {
-			select {
-			case f.current = <-f.queue:
-				f.memory.Release(f.current.size)
-				f.starved = time.Time{}
-			default:
-			}
-		}
+		f.pull()
 		if (f.current.Message != nil || f.expected()) && (turn == nil || f.pass < turn.pass) {
 			turn = f
 		}
@@ -41,6 +34,34 @@ func (s *Source) Next() (*message.Message, error) {
 	s.turn = turn
 	return turn.current.Message, turn.current.fatal
 }
+
+func (f *feed) pull() {
+	if f.current.Message == nil && len(f.queue) > 0 {
+		f.current = <-f.queue
+		f.memory.Release(f.current.size)
+		f.starved = time.Time{}
+	}
+}
+
+// Head is for a reader that chooses among the partitions itself. It returns the first message
+// of the i-th, until Drop. Without one, it reports whether the partition is known to have no more.
+func (s *Source) Head(i int) (m *message.Message, idle bool, err error) {
+	const fresh = 3 * time.Second
+	f := s.feeds[i]
+	if f.pull(); f.current.Message != nil {
+		return f.current.Message, false, f.current.fatal
+	}
+	return nil, f.backlog() <= 0 && f.checked.Load() && (f.offset >= f.limit || time.Since(time.Unix(0, f.fetched.Load())) < fresh), nil
+}
+
+// Drop lets go of that message.
+func (s *Source) Drop(i int) {
+	f := s.feeds[i]
+	f.offset, f.current = f.current.Next, parcel{}
+}
+
+// Ended reports whether the i-th partition has reached its limit.
+func (s *Source) Ended(i int) bool { return s.feeds[i].offset >= s.feeds[i].limit }
 
 func (f *feed) expected() bool {
 	if f.backlog() <= 0 {

@@ -58,7 +58,7 @@ func (in *Input) Open(ctx context.Context, partitions []int, from store.Progress
 	s := &Source{arrived: make(chan struct{}, 1), reader: in.client.NewReader()}
 	ctx, s.stop = context.WithCancel(ctx)
 	for _, partition := range partitions {
-		start, end, err := in.client.Offsets(ctx, in.cfg.Kafka.Input, partition)
+		start, end, err := in.offsets(ctx, partition)
 		if err != nil {
 			s.Close()
 			return nil, err

@@ -24,6 +24,9 @@ type Position struct {
 	kafka.Mark
 }
 
+// LabelPartitions is added to the number of a partition of the label topic.
+const LabelPartitions = 1 << 20
+
 // Progress is what has been read of the input.
 type Progress struct {
 	// Positions lacks the partitions of which nothing has been read.
@@ -87,6 +90,8 @@ type Checkpoint struct {
 type Replay struct {
 	From map[int]Position `json:"from"`
 	To   map[int]Position `json:"to"`
+	// Unlearned says that a rewind has made the learner forget the stretch, so only the join needs it.
+	Unlearned bool `json:"unlearned,omitempty"`
 }
 
 // The reasons for which newer models are held back.
@@ -103,6 +108,8 @@ type Manifest struct {
 	Settings   map[string]string `json:"settings,omitempty"`
 	Progress   Progress          `json:"progress"`
 	Checkpoint Checkpoint        `json:"checkpoint"`
+	// Stream is the join's parts, which are stored together with the learner's.
+	Stream Checkpoint `json:"stream,omitzero"`
 	// Epoch is set while every worker trains on its own partitions, and changes
 	// whenever their work in progress can no longer be merged.
 	Epoch string `json:"epoch,omitempty"`
@@ -170,7 +177,7 @@ func (m *Manifest) Next() *Manifest {
 // SameLearner reports whether two manifests hold one learner at one place in the
 // input, and so differ at most in what is published.
 func (m *Manifest) SameLearner(other *Manifest) bool {
-	return m.Lineage == other.Lineage && m.Rewinds == other.Rewinds && m.Checkpoint.Root == other.Checkpoint.Root &&
+	return m.Lineage == other.Lineage && m.Rewinds == other.Rewinds && m.Checkpoint.Root == other.Checkpoint.Root && m.Stream.Root == other.Stream.Root &&
 		maps.Equal(m.Progress.Positions, other.Progress.Positions)
 }
 

@@ -17,6 +17,7 @@ type Session struct {
 	Client *kafka.Client
 	State  *State
 	Models *Models
+	Pages  *Pages
 
 	cfg *config.Config
 	log *slog.Logger
@@ -38,14 +39,14 @@ func Open(ctx context.Context, cfg *config.Config, prepare bool, log *slog.Logge
 			if err = topics.Ensure(ctx, client, cfg, spec); err == nil {
 				err = CheckTopic(ctx, client, spec, log)
 			}
-		} else if spec.Compacted {
+		} else if spec.Compacted && spec.Name != cfg.History.Topic {
 			_, err = client.Partitions(ctx, spec.Name)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	s = &Session{cfg: cfg, log: log, Client: client}
+	s = &Session{cfg: cfg, log: log, Client: client, Pages: &Pages{newTopicLog(client, cfg.History.Topic)}}
 	if s.State, err = OpenState(ctx, client, cfg.Kafka.State); err != nil {
 		return nil, err
 	}
@@ -100,11 +101,14 @@ func (s *Session) ensureLineage(ctx context.Context) error {
 
 // OwnTopics lists the topics that a job writes.
 func OwnTopics(cfg *config.Config) []kafka.TopicSpec {
-	return []kafka.TopicSpec{
-		{Name: cfg.Kafka.Models, Compacted: true},
-		{Name: cfg.Kafka.State, Compacted: true},
-		{Name: cfg.Kafka.Rejects},
+	specs := []kafka.TopicSpec{{Name: cfg.Kafka.Models, Compacted: true}, {Name: cfg.Kafka.State, Compacted: true}, {Name: cfg.Kafka.Rejects}}
+	if cfg.Remembers() {
+		specs = append(specs, kafka.TopicSpec{Name: cfg.History.Topic, Compacted: true})
 	}
+	if cfg.Score.Inline {
+		specs = append(specs, kafka.TopicSpec{Name: cfg.Score.Output})
+	}
+	return specs
 }
 
 // CheckTopic refuses a topic whose settings could lose what the job stores.

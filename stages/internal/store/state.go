@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -82,7 +83,7 @@ func (s *State) Load(ctx context.Context, load func(m *Manifest, read func(name 
 	for {
 		m := s.Head
 		err := load(m, func(name string) ([]byte, error) {
-			doc := envelope.Document{Type: typePart, Lineage: m.Lineage, Version: m.Checkpoint.Parts[name], Name: name}
+			doc := envelope.Document{Type: typePart, Lineage: m.Lineage, Version: cmp.Or(m.Checkpoint.Parts[name], m.Stream.Parts[name]), Name: name}
 			data, err := s.log.read(ctx, doc)
 			if errors.Is(err, errGone) { // compaction may have kept only a later copy
 				err = retryGone(ctx, s.log, 0, func() (err error) { data, err = s.log.read(ctx, doc); return err })
@@ -130,7 +131,7 @@ func (s *State) Commit(ctx context.Context, m *Manifest, fresh map[string][]byte
 // this long afterwards deletes nothing that is live.
 func (s *State) collect(ctx context.Context) error {
 	m := s.Head
-	checkpoints := []Checkpoint{m.Checkpoint}
+	checkpoints := []Checkpoint{m.Checkpoint, m.Stream}
 	for _, p := range m.History {
 		checkpoints = append(checkpoints, p.Checkpoint)
 	}

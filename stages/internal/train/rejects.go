@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages/internal/message"
+	"github.com/etastream/etastream/stages/internal/store"
 )
 
 // Rejects logs a worker's bad rows, sets its bad messages aside, and tells when
@@ -43,7 +45,7 @@ func (r *Rejects) Row(place string, fault *encode.Fault) { r.faults.Row(place, f
 func (r *Rejects) rows(m *message.Message, place string, b *table.Batch, faults encode.Faults) {
 	r.faults.Batch(place, b, faults)
 	for _, fault := range faults {
-		if fault.Reason != encode.NoLabel { // events without a label are common, and no fault
+		if fault.Reason != encode.NoLabel || m.Partition >= store.LabelPartitions { // events without a label are common, and no fault
 			m.Bad, r.lastCause = m.Bad+1, fault
 		}
 	}
@@ -57,7 +59,7 @@ func (r *Rejects) rows(m *message.Message, place string, b *table.Batch, faults 
 func (r *Rejects) run(m *message.Message, place string, b *table.Batch, faults encode.Faults) (rejected int64) {
 	r.faults.Batch(place, b, faults)
 	for i, record := range m.Run[m.Taken-b.Rows : m.Taken] {
-		if fault := faults[i]; fault == nil || fault.Reason == encode.NoLabel {
+		if fault := faults[i]; fault == nil || fault.Reason == encode.NoLabel && m.Partition < store.LabelPartitions {
 			r.meter.add(0)
 		} else {
 			r.refuse(m.Partition, record, fmt.Errorf("every row was rejected: %w", fault))
@@ -76,9 +78,19 @@ func (r *Rejects) stride() int {
 }
 
 func (r *Rejects) refuse(partition int, record kafka.Record, cause error) {
-	r.unsent, r.lastCause = append(r.unsent, topics.Reject{Topic: r.cfg.Kafka.Input, Partition: partition, Record: record, Cause: cause}), cause
+	topic := r.cfg.Kafka.Input
+	if partition >= store.LabelPartitions {
+		topic, partition = r.cfg.Labels.Input, partition-store.LabelPartitions
+	}
+	r.unsent, r.lastCause = append(r.unsent, topics.Reject{Topic: topic, Partition: partition, Record: record, Cause: cause}), cause
 	r.meter.add(1)
-	r.log.Warn("message rejected", "partition", partition, "offset", record.Offset, "cause", cause)
+	r.log.Warn("message rejected", "topic", topic, "partition", partition, "offset", record.Offset, "cause", cause)
+}
+
+// Unmatched sets aside a label that found no event. That is no fault of its message.
+func (r *Rejects) Unmatched(partition int, offset int64, row *table.Batch, cause error) {
+	value, _ := codec.JSON.Encode(row) // without one, the origin still names it
+	r.unsent = append(r.unsent, topics.Reject{Topic: r.cfg.Labels.Input, Partition: partition, Record: kafka.Record{Offset: offset, Value: value}, Cause: cause})
 }
 
 // message books a message that is done.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages/internal/learn"
@@ -25,6 +26,7 @@ type Trainer struct {
 	Learner  Learner
 	Progress *store.Progress
 	Rejects  *Rejects
+	Inline   *Inline // may be nil
 }
 
 // Take trains on the next rows of a message, and returns their number. It takes
@@ -42,10 +44,19 @@ func (t *Trainer) Take(m *message.Message, partitions int) (rows int, err error)
 			limit = min(limit, t.Rejects.stride())
 		}
 		b := m.Cut(limit)
-		if rows, err = b.Rows, t.learn(m, b); err != nil {
+		t.Inline.now(m, b)
+		outcome, err := t.Learner.Add(b, place(m))
+		if rows = b.Rows; err != nil {
 			return rows, err
 		}
+		t.book(m, b, outcome.Faults)
 	}
+	t.move(m)
+	return rows, nil
+}
+
+// move sets a partition's position to where its message stands.
+func (t *Trainer) move(m *message.Message) {
 	switch {
 	case m.Done():
 		t.finish(m)
@@ -54,7 +65,6 @@ func (t *Trainer) Take(m *message.Message, partitions int) (rows int, err error)
 	default:
 		t.Progress.Positions[m.Partition] = store.Position{Offset: m.Record.Offset, Row: m.Taken, Mark: kafka.Mark{Topic: m.Log, Epoch: m.Epoch}}
 	}
-	return rows, nil
 }
 
 // begin checks a message whole, so that it is learned or refused as one.
@@ -68,25 +78,32 @@ func (t *Trainer) begin(m *message.Message) {
 	}
 }
 
-func (t *Trainer) learn(m *message.Message, b *table.Batch) error {
-	if m.Run != nil { // whose rows know their offsets
-		place := fmt.Sprint("partition ", m.Partition)
-		outcome, err := t.Learner.Add(b, place)
-		t.Progress.RejectedMessages += t.Rejects.run(m, place, b, outcome.Faults)
-		return err
+func place(m *message.Message) string {
+	text := fmt.Sprint("partition ", m.Partition%store.LabelPartitions)
+	if m.Partition >= store.LabelPartitions {
+		text = "label " + text
 	}
-	place := fmt.Sprintf("partition %d offset %d", m.Partition, m.Record.Offset)
-	outcome, err := t.Learner.Add(b, place)
-	t.Rejects.rows(m, place, b, outcome.Faults)
-	return err
+	if m.Run != nil { // whose rows know their offsets
+		return text
+	}
+	return fmt.Sprint(text, " offset ", m.Record.Offset)
+}
+
+// book counts the faults of the rows that were cut last.
+func (t *Trainer) book(m *message.Message, b *table.Batch, faults encode.Faults) {
+	if m.Run != nil {
+		t.Progress.RejectedMessages += t.Rejects.run(m, place(m), b, faults)
+	} else {
+		t.Rejects.rows(m, place(m), b, faults)
+	}
 }
 
 func (t *Trainer) finish(m *message.Message) {
 	if t.Rejects.message(m); m.Refusal != nil {
 		t.Progress.RejectedMessages++
 	}
-	for _, b := range m.Batches {
-		b.Release()
+	for i := 0; t.Inline == nil && i < len(m.Batches); i++ {
+		m.Batches[i].Release()
 	}
 	t.Progress.LostOffsets += m.Lost
 	t.Progress.Skipped += int64(m.Skipped)

@@ -9,6 +9,7 @@ import (
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/files"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/stages/internal/join"
 )
 
 // backfill has a new job learn from its files, before the topic. How far it has come is
@@ -20,7 +21,7 @@ func (l *leader) backfill(ctx context.Context) (over bool, err error) {
 		return false, nil
 	case paths == nil:
 		return true, errors.New("a backfill has begun and not ended: run with the same --backfill, or start afresh with 'pipeline reset'")
-	case !begun && l.learner.Counts().Rows > 0:
+	case !begun && (l.learner.Counts().Rows > 0 || l.join != nil && l.join.Counts().Waiting > 0):
 		l.w.log.Warn("--backfill is only for a new job, and this one has learned from its topic: the files are not read")
 		return false, nil
 	}
@@ -31,13 +32,18 @@ func (l *leader) backfill(ctx context.Context) (over bool, err error) {
 	if at.Files != "" && at.Files != all.Digest() {
 		return true, errors.New("--backfill names other files than when it began: put them back, or start afresh with 'pipeline reset'")
 	}
-	for at.Files = all.Digest(); at.File < len(all.Parts); at.File, at.Row = at.File+1, 0 {
+	if at.Files = all.Digest(); l.join != nil {
+		if over, err = l.replayFiles(ctx, all); over || err != nil {
+			return true, err
+		}
+	}
+	for ; l.join == nil && at.File < len(all.Parts); at.File, at.Row = at.File+1, 0 {
 		l.w.log.Info("backfilling", "file", all.Parts[at.File].Name, "from_row", at.Row)
 		if over, err = l.learnFile(ctx, all.Parts[at.File]); over || err != nil {
 			return true, err
 		}
 	}
-	if at.Done = true; l.learner.Counts().Rows == 0 {
+	if at.Done = true; l.learner.Counts().Rows == 0 && (l.join == nil || l.join.Counts().Waiting == 0) {
 		return true, fmt.Errorf("--backfill: the files have no usable row with the label %q", l.w.cfg.Data.Labels[0])
 	}
 	l.w.log.Info("the backfill is done", "rows", l.learner.Counts().Rows)
@@ -68,5 +74,24 @@ func (l *leader) learnFile(ctx context.Context, file files.File) (over bool, err
 		}
 		return err
 	})
+	return over, err
+}
+
+// replayFiles is learnFile for events that have a time. The position counts rows in that order.
+func (l *leader) replayFiles(ctx context.Context, all files.File) (over bool, err error) {
+	l.w.log.Info("backfilling", "from_row", l.progress.Backfill.Row)
+	err = l.join.Replay(ctx, join.Replay{Events: all, Taken: &l.progress.Backfill.Row, Between: func() (err error) {
+		l.w.observe(l.learner, l.progress, l.head, nil)
+		l.publisher.Changed(time.Now())
+		if over, err = l.attend(ctx, false, false, func() error { return l.save(ctx, true) }); over && err == nil {
+			return files.ErrEnough
+		}
+		return err
+	}})
+	if errors.Is(err, files.ErrEnough) {
+		return true, nil
+	} else if err == nil {
+		l.join.Cover()
+	}
 	return over, err
 }

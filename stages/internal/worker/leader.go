@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/etastream/etastream/stages/internal/join"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/publish"
 	"github.com/etastream/etastream/stages/internal/store"
@@ -19,6 +20,8 @@ type leader struct {
 	w         *worker
 	publisher *publish.Publisher
 	learner   *learn.Learner
+	join      *join.Join     // nil unless events have a time
+	pageless  bool           // the history topic lacks some of the history
 	progress  store.Progress // what the learner has counted
 	sharing   bool           // it leads rounds, and does not read every partition
 	pace      pace
@@ -31,15 +34,34 @@ func (w *worker) lead(ctx context.Context) error {
 	if err := state.Sync(ctx, 0); err != nil {
 		return err
 	}
-	learner, base, err := train.Load(ctx, w.cfg, state, learn.Source{}, w.log)
+	learner, joint, base, err := train.Lead(ctx, w.cfg, state, w.log)
 	if err != nil {
 		return err
 	}
 	learner.Hooks.OnLateFault = w.flow.Rejects.Row
-	l := &leader{w: w, publisher: w.flow.Publisher, learner: learner, progress: base.Progress.Clone(), head: base, pace: pace{busy: time.Now()}}
-	l.publisher.Begin(base, learner.Counts().Rows)
-	if err := l.replay(ctx); err != nil {
+	l := &leader{w: w, publisher: w.flow.Publisher, learner: learner, join: joint, progress: base.Progress.Clone(), head: base, pace: pace{busy: time.Now()}}
+	read := publish.Work{Learner: learner}
+	if joint != nil {
+		read.Stream = &join.Saved{Counts: joint.Counts()}
+	}
+	l.publisher.Begin(base, read.Rows())
+	w.join = joint
+	defer func() { w.join = nil }()
+	if joint != nil {
+		lacking, err := w.flow.Session.Pages.Lacking(ctx, base.Lineage, joint.Pages())
+		if l.pageless = len(lacking) > 0; err != nil {
+			return err
+		} else if l.pageless {
+			l.publisher.Changed(time.Now())
+		}
+	}
+	if err := l.replay(ctx); errors.Is(err, publish.ErrOvertaken) {
+		return nil
+	} else if err != nil {
 		return err
+	}
+	if joint != nil {
+		joint.OnUnmatched = w.flow.Rejects.Unmatched
 	}
 	w.log.Info("leading", "lineage", base.Lineage, "rows", learner.Counts().Rows)
 	over := false
@@ -62,7 +84,7 @@ func (w *worker) lead(ctx context.Context) error {
 }
 
 func (l *leader) canShare() bool {
-	return len(l.w.assignment.Partitions) < l.w.assignment.Total && l.learner.Epoch() != ""
+	return len(l.w.assignment.Partitions) < l.w.assignment.Total && l.learner.Epoch() != "" && !l.w.cfg.Score.Inline
 }
 
 // epoch is empty while the leader reads every partition itself.
@@ -75,10 +97,7 @@ func (l *leader) epoch() string {
 
 // alone trains on all the partitions, until the work can be shared or must stop.
 func (l *leader) alone(ctx context.Context) error {
-	all := make([]int, l.w.assignment.Total)
-	for p := range all {
-		all[p] = p
-	}
+	all := l.w.flow.Input.All(l.w.assignment.Total)
 	if l.publisher.Base().Epoch != "" {
 		if err := l.save(ctx, false); err != nil {
 			return err
@@ -90,15 +109,29 @@ func (l *leader) alone(ctx context.Context) error {
 	}
 	defer source.Close()
 	p := &pump{source: source, trainer: train.Trainer{Learner: l.learner, Progress: &l.progress, Rejects: l.w.flow.Rejects}}
-	for {
+	if l.w.cfg.Score.Inline {
+		p.trainer.Inline = &train.Inline{Config: l.w.cfg, Client: l.w.flow.Session.Client, Learner: l.learner, Live: l.w.flow.Monitor.Live}
+	}
+	if l.join != nil {
+		p.merger = newMerger(source, all, l.join, &p.trainer, l.w.cfg.Labels.Wait, true)
+	}
+	for looked := time.Now(); ; {
 		if err := l.pump(ctx, p); err != nil {
 			return err
 		}
 		l.publisher.Changed(p.since)
 		p.since = time.Time{}
 		quiet, first := source.Drained() && time.Since(p.last) > 2*tick, l.publisher.Silent() && l.learner.Started()
-		if over, err := l.attend(ctx, source.Finished(), quiet || first, func() error { return l.publishAside(ctx, p) }); over || err != nil {
+		if over, err := l.attend(ctx, p.finished(), quiet || first, func() error { return l.publishAside(ctx, p) }); over || err != nil {
 			return err
+		}
+		if time.Since(looked) > 2*time.Second {
+			looked = time.Now()
+			if grown, err := l.w.flow.Input.Grown(ctx); err != nil {
+				return err
+			} else if grown {
+				return l.save(ctx, false)
+			}
 		}
 		if l.pace.note(l.learner.Counts().Rows, !source.Drained()); l.canShare() && l.pace.hurried() {
 			return l.save(ctx, false)
@@ -115,7 +148,7 @@ func (l *leader) pump(ctx context.Context, p *pump) error {
 // publishAside saves and publishes a copy of the learner, and goes on reading meanwhile.
 // Until it returns, the publisher and the session belong to the goroutine that does so.
 func (l *leader) publishAside(ctx context.Context, p *pump) (err error) {
-	work := publish.Work{Learner: l.learner.Clone(), Progress: l.progress.Clone(), Routine: true, More: time.Since(p.last) < l.w.cfg.Publish.Every || l.learner.Started()}
+	work := publish.Work{Learner: l.learner.Clone(), Stream: l.stream(), Progress: l.progress.Clone(), Routine: true, More: time.Since(p.last) < l.w.cfg.Publish.Every || l.learner.Started()}
 	saved := make(chan error, 1)
 	go func() { saved <- l.publisher.Save(ctx, work, true) }()
 	for err == nil && len(saved) == 0 && !p.source.Finished() && l.w.flow.Rejects.TooMany() == nil {
@@ -169,7 +202,7 @@ func (l *leader) end(ctx context.Context, failure error, finished bool) error {
 	switch {
 	case failure != nil:
 		return failure
-	case finished && counts.Rows == 0 && len(counts.Rejected)+int(l.progress.RejectedMessages) > 0:
+	case finished && counts.Rows == 0 && len(counts.Rejected)+int(l.progress.RejectedMessages) > 0 && (l.join == nil || l.join.Counts().Waiting == 0):
 		return fmt.Errorf("no row of %s was usable, so there is no model", l.w.cfg.Kafka.Input)
 	case finished && counts.Rows > 0 && !l.publisher.Base().Covered:
 		_, err := l.learner.Snapshot()
@@ -190,5 +223,14 @@ func (l *leader) poll(ctx context.Context) error {
 }
 
 func (l *leader) save(ctx context.Context, offer bool) error {
-	return l.publisher.Save(ctx, publish.Work{Learner: l.learner, Progress: l.progress, Epoch: l.epoch()}, offer)
+	return l.publisher.Save(ctx, publish.Work{Learner: l.learner, Stream: l.stream(), Progress: l.progress, Epoch: l.epoch()}, offer)
+}
+
+// stream returns the join as it is now, or nil.
+func (l *leader) stream() *join.Saved {
+	if l.join == nil {
+		return nil
+	}
+	defer func() { l.pageless = false }()
+	return l.join.Save(l.pageless)
 }

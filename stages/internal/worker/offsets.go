@@ -32,7 +32,9 @@ func (c *committer) commit(ctx context.Context, p store.Progress, wait time.Dura
 	}
 	offsets := map[int]int64{}
 	for partition, position := range p.Positions {
-		offsets[partition] = position.Offset
+		if partition < store.LabelPartitions {
+			offsets[partition] = position.Offset
+		}
 	}
 	c.running.Go(func() {
 		defer c.busy.Store(false)

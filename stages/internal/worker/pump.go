@@ -12,6 +12,7 @@ import (
 type pump struct {
 	source  *source.Source
 	trainer train.Trainer
+	merger  *merger   // nil unless events have a time
 	taken   int       // rows, rejected ones too
 	since   time.Time // of the first progress that is not saved; zero if all is
 	last    time.Time // of the latest progress
@@ -23,11 +24,37 @@ func (p *pump) run(ctx context.Context, quota int) error {
 	deadline := time.NewTimer(tick)
 	defer deadline.Stop()
 	err := p.until(deadline.C, quota)
-	p.source.Ends(p.trainer.Progress.Ends)
+	if p.source.Ends(p.trainer.Progress.Ends); err == nil && p.merger != nil {
+		err = p.merger.flush()
+	}
+	if err == nil {
+		err = p.trainer.Inline.Send(ctx)
+	}
 	if err != nil {
 		return err
 	}
 	return p.trainer.Rejects.Send(ctx)
+}
+
+// step takes some rows, and reports whether there were any.
+func (p *pump) step() (bool, error) {
+	if p.merger != nil {
+		return p.merger.step()
+	}
+	m, err := p.source.Next()
+	if m == nil || err != nil {
+		return false, err
+	}
+	rows, err := p.trainer.Take(m, p.source.Partitions())
+	if p.taken += rows; err == nil {
+		p.source.Took(rows)
+	}
+	return true, err
+}
+
+// finished reports whether the input has been read to its end, and nothing more follows from that.
+func (p *pump) finished() bool {
+	return p.source.Finished() && (p.merger == nil || !p.merger.rests || !p.merger.unrested)
 }
 
 func (p *pump) until(deadline <-chan time.Time, quota int) error {
@@ -38,17 +65,10 @@ func (p *pump) until(deadline <-chan time.Time, quota int) error {
 			return nil
 		default:
 		}
-		m, err := p.source.Next()
-		if err != nil {
+		if took, err := p.step(); err != nil {
 			return err
-		}
-		if m != nil {
-			rows, err := p.trainer.Take(m, p.source.Partitions())
-			if err != nil {
-				return err
-			}
-			p.source.Took(rows)
-			if p.taken, p.last, moved = p.taken+rows, time.Now(), true; p.since.IsZero() {
+		} else if took {
+			if p.last, moved = time.Now(), true; p.since.IsZero() {
 				p.since = p.last
 			}
 			continue

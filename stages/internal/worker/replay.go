@@ -18,14 +18,20 @@ func (l *leader) replay(ctx context.Context) error {
 	if stretch == nil {
 		return nil
 	}
-	rewound := !maps.Equal(stretch.To, l.progress.Positions)
+	rewound, partitions := !maps.Equal(stretch.To, l.progress.Positions), slices.Sorted(maps.Keys(stretch.To))
 	from := store.Progress{Positions: stretch.From}.Clone()
-	source, err := l.w.flow.Input.Until(stretch.To, rewound).Open(ctx, slices.Sorted(maps.Keys(stretch.To)), from)
+	source, err := l.w.flow.Input.Until(stretch.To, rewound).Open(ctx, partitions, from)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
 	p := &pump{source: source, trainer: train.Trainer{Learner: l.learner, Progress: &from, Rejects: train.NoRejects()}}
+	if l.join != nil {
+		if p.merger = newMerger(source, partitions, l.join, &p.trainer, l.w.cfg.Labels.Wait, false); stretch.Unlearned {
+			l.join.Teach(l.learner.Clone())
+			defer l.join.Teach(l.learner)
+		}
+	}
 	for !source.Finished() {
 		if err := p.run(ctx, math.MaxInt); err != nil {
 			return fmt.Errorf("reading again what was learned since the last full save: %w", err)
@@ -34,7 +40,7 @@ func (l *leader) replay(ctx context.Context) error {
 		}
 		l.w.observe(l.learner, l.progress, l.head, source)
 	}
-	if l.progress.LostOffsets += from.LostOffsets; rewound || from.LostOffsets > 0 {
+	if l.progress.LostOffsets += from.LostOffsets; rewound || stretch.Unlearned || from.LostOffsets > 0 {
 		return l.save(ctx, false)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/stages/internal/join"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/publish"
 	"github.com/etastream/etastream/stages/internal/source"
@@ -41,6 +42,7 @@ type worker struct {
 	offsets    *committer
 	stopping   context.Context // ends when the worker is asked to stop
 	observed   time.Time
+	join       *join.Join // while it leads a job that has one
 }
 
 const (
@@ -127,8 +129,20 @@ func (w *worker) observe(learner *learn.Learner, p store.Progress, head *store.M
 	for reason, count := range counts.Rejected {
 		sample.RejectedRows[string(reason)] = count
 	}
+	if w.join != nil {
+		sample.Join, sample.Trouble = new(w.join.Counts()), cmp.Or(sample.Trouble, w.join.Trouble())
+		for reason, count := range w.join.Rejected() {
+			sample.RejectedRows[string(reason)] += count
+		}
+	}
 	if s != nil {
 		sample.Lag, sample.Fetched = s.Lag()
+	}
+	for partition, lag := range sample.Lag {
+		if partition >= store.LabelPartitions {
+			sample.LabelLag += lag
+			delete(sample.Lag, partition)
+		}
 	}
 	w.flow.Monitor.Observe(sample)
 }

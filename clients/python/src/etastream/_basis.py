@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ._cells import Field
 from ._formats import basis_id, decoding, read_table, require
+from ._history import Plan
 from ._kernels import Dense, Floats, Hashed
 from ._times import zone_of
 
@@ -26,6 +27,15 @@ class Basis:
             header, rows = read_table(data, _COLUMNS)
             self.fields = [_field(spec) for spec in header["fields"] or []]
             require(sum(max(f.length, 1) for f in self.fields) <= _MAX_VALUES, "a row has too many values")
+            past = header.get("history")
+            self.plan = Plan(past, _field(past["time"])) if past else None
+            features = len(self.plan.features) if self.plan else 0
+            require(all(0 <= f.feature <= features for f in self.fields), "a field reads no feature of the history")
+            raw = {f.name: f for f in self.fields if not f.feature}
+            self.columns = [*raw.values()]
+            for column in self.plan.columns if self.plan else []:
+                if raw.setdefault(column.name, column) is column:
+                    self.columns.append(column)
             self._inputs = [_Input(spec, self.fields) for spec in header["inputs"] or []]
             self.kernels = [
                 Hashed(row, self.fields) if len(row["diagonal"]) else Dense(row, len(self._inputs)) for row in rows
@@ -49,7 +59,7 @@ def _field(spec: dict[str, Any]) -> Field:
     words = {key: str(spec.get(key, "")) for key in ("booleans", "date_order", "offsets", "zone")}
     options: dict[str, Any] = flags | words
     zone_of(words["zone"] or "+00:00")
-    return Field(name, kind, length, **options)
+    return Field(name, kind, length, feature=int(spec.get("feature", 0)), **options)
 
 
 class _Input:

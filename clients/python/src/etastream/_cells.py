@@ -29,6 +29,7 @@ class Field:
     date_order: str = ""
     offsets: str = ""
     zone: str = ""
+    feature: int = 0  # counts the history's features from 1, for a number that is no column
 
     @property
     def tokenized(self) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._assemble import Assembler
-from ._kafka import Cluster, KafkaError, library, log
+from ._kafka import Cluster, KafkaError, headers_of, library, log
 from ._model import Model
+from ._recall import Recall
 
 _POLL_SECONDS = 0.1
 _PAUSE_SECONDS = 0.25
@@ -31,6 +32,7 @@ class Follower:
         cluster.connect(self._admin)
         self._assembler = Assembler(self._report)
         self._model: Model | None = None
+        self._recall: Recall | None = None
         self._trouble = ""
         self._ready, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"etastream follower of {topic}", daemon=True)
@@ -77,23 +79,45 @@ class Follower:
 
     def _read(self) -> None:
         identity = self._identify()
-        consumer = self._kafka.Consumer(
-            {"group.id": "etastream-model"}  # required, though the group is never joined
-            | self._cluster.settings
-            | {"enable.auto.commit": False, "enable.partition.eof": True, "auto.offset.reset": "error"}
-        )
+        consumer = self._consumer()
         try:
             consumer.assign([self._kafka.TopicPartition(self._topic, 0, self._kafka.OFFSET_BEGINNING)])
             checked = time.monotonic()
             while not self._closed.is_set():
                 if (message := consumer.poll(_POLL_SECONDS)) is not None:
                     self._take(message)
+                if self._recall:
+                    self._recall.poll()
                 if time.monotonic() > checked + _CHECK_SECONDS:
                     if self._identify() != identity:
                         return
                     checked = time.monotonic()
         finally:
             consumer.close()
+            self._forget()
+
+    def _consumer(self) -> Any:
+        return self._kafka.Consumer(
+            {"group.id": "etastream-model"}  # required, though the group is never joined
+            | self._cluster.settings
+            | {"enable.auto.commit": False, "enable.partition.eof": True, "auto.offset.reset": "error"}
+        )
+
+    def _forget(self) -> None:
+        if self._recall:
+            self._recall.consumer.close()
+        self._recall = None
+
+    def _give_history(self, model: Model) -> None:
+        plan, recall = model._basis.plan, self._recall
+        if recall and not (plan and (recall.lineage, recall.history.plan.spec) == (model.lineage, plan.spec)):
+            self._forget()
+        if plan and not (self._recall and model._history is self._recall.history):
+            topic = model._update.history_topic
+            self._recall = self._recall or Recall(self._consumer(), topic, model.lineage, plan, self._report)
+            self._recall.catch_up(self._closed.is_set)
+            if not self._closed.is_set():
+                model._history = self._recall.history
 
     def _identify(self) -> str:
         """Return the topic's id, which a topic that is made anew does not keep."""
@@ -107,15 +131,16 @@ class Follower:
     def _take(self, message: Any) -> None:
         error, codes = message.error(), self._kafka.KafkaError
         if error is None:
-            headers = {key: (value or b"").decode(errors="replace") for key, value in message.headers() or []}
-            self._assembler.add((message.key() or b"").decode(errors="replace"), message.value(), headers)
+            self._assembler.add((message.key() or b"").decode(errors="replace"), message.value(), headers_of(message))
         elif error.code() == codes._PARTITION_EOF:
             self._swap(self._assembler.live())
         elif error.code() != codes.GROUP_AUTHORIZATION_FAILED:
             raise self._kafka.KafkaException(error)
 
     def _swap(self, model: Model | None) -> None:
-        if model is not None and model is not self._model:
+        if model is not None:
+            self._give_history(model)
+        if model is not None and model is not self._model and not self._closed.is_set():
             self._model, self._trouble = model, ""
             self._ready.set()
             if self._on_update:
@@ -145,8 +170,8 @@ def follow(
     """Start to follow a job's model topic, by default NAME.models.
 
     It raises KafkaError if no broker answers or the login is refused. From then on it outlasts outages, and a topic
-    that is yet to be made or is made anew. It swaps only at the topic's end, so it never serves a model from the
-    history.
+    that is yet to be made or is made anew. It swaps only at the topic's end, so it never serves an outdated
+    model. If the model reads a history, it follows that topic too.
 
     config holds librdkafka settings, such as those for TLS and SASL. The callbacks run on the follower's thread:
     on_update after each swap, and on_error for ignored messages and trouble with the brokers, which otherwise go to

@@ -69,12 +69,12 @@ def _cell(scalar: Any) -> Any:
     return values
 
 
-def read_file(data: bytes) -> tuple[bytes, bytes]:
-    """Return a model file's encoded basis and update."""
+def read_file(data: bytes) -> tuple[bytes, bytes, bytes | None]:
+    """Return a model file's encoded basis and update, and its history if it has one."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = [archive.getinfo(name) for name in ("basis.arrows", "update.arrows")]
-            require(all(m.compress_type == zipfile.ZIP_STORED for m in members), "its members are compressed")
-            return archive.read(members[0]), archive.read(members[1])
+            require(all(m.compress_type == zipfile.ZIP_STORED for m in archive.infolist()), "its members are compressed")
+            history = archive.read("history.bin") if "history.bin" in archive.namelist() else None
+            return archive.read("basis.arrows"), archive.read("update.arrows"), history
     except (zipfile.BadZipFile, EOFError, KeyError, RuntimeError) as error:
         raise ModelError(f"not a model file, or damaged: {error}") from error

@@ -49,3 +49,7 @@ class Cluster:
                     cause = self._cause or error.args[0]
                     raise KafkaError(f"connect to {self._brokers}: {cause.str()}") from None
                 patience *= 2
+
+
+def headers_of(message: Any) -> dict[str, str]:
+    return {key: (value or b"").decode(errors="replace") for key, value in message.headers() or []}

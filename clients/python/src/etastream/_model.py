@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from . import _frames
 from ._basis import Basis
 from ._cells import FLOAT32_MAX
-from ._columns import read_column
+from ._columns import Column, read_column
 from ._formats import basis_id, decoding, read_file, read_table, require
+from ._history import History
 from ._kernels import Dense, Floats, Hashed
 
 _BLOCK_ROWS = 512  # bounds the memory that features take
@@ -38,6 +39,7 @@ class Update:
                 str(header["basis"]),
             )
             self.labels, self.classes = (tuple(map(str, header.get(key) or ())) for key in ("labels", "classes"))
+            self.history_topic = str(header.get("history_topic", ""))
             self.is_logistic = bool(self.classes) and header["loss"] == "logistic"
             self.intercept = np.array([float(value) for value in header["intercept"]])
             classes = len(self.classes)
@@ -54,10 +56,14 @@ class Update:
 
 
 class Model:
-    """One version of a job's model, from `load` or a `Follower`. It never changes, so threads can share it."""
+    """One version of a job's model, from `load` or a `Follower`.
+
+    Threads can share it. It never changes, but a followed one's history keeps up with its topic.
+    """
 
     def __init__(self, basis: Basis, update: Update) -> None:
         self._basis, self._update = basis, update
+        self._history: History | None = None
         self._bias = update.intercept.copy()
         self._active: list[tuple[Dense | Hashed, Floats]] = []
         with decoding("update"), np.errstate(all="ignore"):
@@ -93,7 +99,7 @@ class Model:
     @property
     def features(self) -> tuple[Feature, ...]:
         """The columns that the model reads."""
-        return tuple(Feature(f.name, f.kind, f.length) for f in self._basis.fields)
+        return tuple(Feature(f.name, f.kind, f.length) for f in self._basis.columns)
 
     @property
     def eta(self) -> dict[str, float]:
@@ -116,10 +122,7 @@ class Model:
         if errors not in ("raise", "null"):
             raise ValueError(f'errors is "raise" or "null", not {errors!r}')
         fields = self._basis.fields
-        rows, selected, strangers = _frames.select(data, fields)
-        columns = [read_column(f, column) for f, column in zip(fields, selected, strict=True)]
-        for row in strangers:
-            columns[0].faults.setdefault(row, "the row has neither this nor any other of the model's columns")
+        rows, columns = self._read(data)
         bad = np.zeros(rows, bool)
         for f, column in zip(fields, columns, strict=True):
             if column.faults and errors == "raise":
@@ -132,6 +135,20 @@ class Model:
                 block = slice(start, start + _BLOCK_ROWS)
                 self._add_scores(scores[block], [column.values[block] for column in columns])
             return _frames.like(data, _output(self._update, scores, bad))
+
+    def _read(self, data: Any) -> tuple[int, list[Column]]:
+        """Return the number of rows, and each field's values."""
+        basis = self._basis
+        rows, selected, strangers = _frames.select(data, basis.columns)
+        raw = {f.name: column for f, column in zip(basis.columns, selected, strict=True)}
+        derived = self._history.features(raw.__getitem__) if self._history else np.empty((rows, 0))
+        columns = [
+            Column(derived[:, f.feature - 1, None], {}) if f.feature else read_column(f, raw[f.name])
+            for f in basis.fields
+        ]
+        for row in strangers:
+            columns[0].faults.setdefault(row, "the row has neither this nor any other of the model's columns")
+        return rows, columns
 
     def _add_scores(self, scores: Floats, values: Sequence[NDArray[Any]]) -> None:
         inputs = self._basis.encode(values, len(scores))
@@ -169,7 +186,12 @@ def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file, as written by `pipeline fit -o` or `pipeline inspect -o`. A bad one raises ModelError."""
     data = Path(path).read_bytes()
     with decoding(os.fspath(path)):
-        basis, encoded = read_file(data)
+        basis, encoded, page = read_file(data)
         update = Update(encoded)
         require(update.basis == basis_id(basis), f"the update needs basis {update.basis}, not {basis_id(basis)}")
-        return Model(Basis(basis), update)
+        model = Model(Basis(basis), update)
+        if plan := model._basis.plan:
+            require(page, "the model reads a history, which is not there")
+            model._history = History(plan)
+            model._history.apply(page or b"")
+        return model

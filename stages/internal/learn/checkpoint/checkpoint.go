@@ -101,6 +101,15 @@ func (w *Writer) Put(name *string, kind string, encode func() ([]byte, error)) {
 	w.Names = append(w.Names, *name)
 }
 
+// PutBytes is Put for data that is at hand, and is the same whenever it has a name.
+func (w *Writer) PutBytes(name *string, kind string, data []byte) {
+	if *name != "" && !w.stored(*name) {
+		w.Fresh[*name], w.Names = data, append(w.Names, *name)
+		return
+	}
+	w.Put(name, kind, func() ([]byte, error) { return data, nil })
+}
+
 // PutValue is Put for one of this package's types.
 func (w *Writer) PutValue(name *string, kind string, value any) {
 	w.Put(name, kind, func() ([]byte, error) { return cbor.Marshal(value) })

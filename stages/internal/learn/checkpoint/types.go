@@ -25,6 +25,7 @@ type Root struct {
 	Target    Target
 	Guard     Guard
 	Pending   Rows
+	Said      packed.Floats[float64] `cbor:",omitempty"` // the forecasts that were made for those
 
 	Seen, From, Solo int64
 	Sample, Rare     Sample
@@ -208,4 +209,42 @@ type Tally struct {
 type Evidence struct {
 	Rows   Rows
 	Losses packed.Floats[float32]
+}
+
+// Join is the root of the events and labels that wait, and of the history.
+type Join struct {
+	Version                    int
+	Counts                     schemas.Join
+	Rejected                   map[string]int64
+	Repeats, Counted           int64
+	Last, NewestLabel, Covered float64
+	Columns                    []Column
+	Ledgers                    [2]Ledger // the events and the labels
+
+	Surveying bool
+	Steps     []byte
+	History   *schemas.History
+	Levels    []string
+	Pages     []Page
+	Retired   uint32
+	Fresh     []int64
+}
+
+// Column is one that waiting rows have.
+type Column struct {
+	Name   string
+	Nested bool
+}
+
+// Ledger is events or labels.
+type Ledger struct {
+	First, Next int64
+	Segments    []string // the names of parts, or "" for one that was dropped
+	States      []byte   // a byte for each entry, under S2 compression
+}
+
+// Page is a part that holds some of the history.
+type Page struct {
+	Name        string
+	First, Span int
 }

@@ -47,7 +47,7 @@ func (b *builder) addAuto() error {
 	for f, field := range b.Fields {
 		if encode.Tokenized(field.Kind) {
 			b.addHashed(field.Name+map[schemas.Kind]string{schemas.Text: " (words)", schemas.Tags: " (tags)"}[field.Kind], f)
-		} else if categories < maxHashed && b.needsHashing(f) {
+		} else if categories < maxHashed && !(b.Bounded && b.remembers(field)) && b.needsHashing(f) {
 			categories++
 			b.addHashed(field.Name+" (all levels)", f)
 		}
@@ -96,8 +96,8 @@ func (b *builder) fittedPlans(columns []int) []plan {
 // relevant fields as there is room for.
 func (b *builder) singlePlans(relevance []float64) []plan {
 	room := singleFeatures
-	fields := slices.DeleteFunc(ranked(b.fieldRelevance(relevance)), func(f int) bool { return encode.Tokenized(b.Fields[f].Kind) })
-	landmarks := max(minLandmarks, min(max(b.sized(singleLandmarks), singleLandmarks/2), room/len(fields)))
+	fields := slices.DeleteFunc(ranked(b.fieldRelevance(relevance)), func(f int) bool { return b.columnsOf(f) == nil })
+	landmarks := max(minLandmarks, min(max(b.sized(singleLandmarks), singleLandmarks/2), singleFeatures/len(fields)))
 	plans := make([]plan, len(b.Fields))
 	for _, f := range fields {
 		columns := b.columnsOf(f)

@@ -1,6 +1,8 @@
 package design
 
 import (
+	"slices"
+
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/basis"
 	"github.com/etastream/etastream/internal/num/parallel"
@@ -36,6 +38,9 @@ func Build(s Sample, kernels config.Kernels) (d *Design, err error) {
 		return nil, err
 	}
 	spec := &schemas.Basis{Fields: b.Fields, Inputs: b.Inputs, Kernels: b.Kernels}
+	if slices.ContainsFunc(b.Fields, func(f schemas.Field) bool { return f.Feature > 0 }) {
+		spec.History = s.Past
+	}
 	d = &Design{Rows: s.Rows.Len()}
 	if d.Basis, err = basis.New(spec); err != nil {
 		return nil, err
@@ -44,7 +49,7 @@ func Build(s Sample, kernels config.Kernels) (d *Design, err error) {
 		d.Metric = sketchMetric(d.Basis, s.Rows, max(b.sized(metricRank), metricRank/2))
 	}, func() {
 		d.Encoded, err = spec.Encode()
-		d.ID, d.Profile = schemas.BasisID(d.Encoded), newProfile(s.Layout, s.Rows, b.trends)
+		d.ID, d.Profile = schemas.BasisID(d.Encoded), newProfile(s, b.trends)
 	})
 	return d, err
 }

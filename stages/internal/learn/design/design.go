@@ -16,7 +16,8 @@ import (
 // Sample is the rows from which a basis is built.
 type Sample struct {
 	Layout *encode.Layout
-	Rows   encode.Rows // in the stream's order
+	Past   *schemas.History // that the layout reads, or nil
+	Rows   encode.Rows      // in the stream's order
 	// Targets has a row for each of Rows. Only automatic kernels depend on it.
 	Targets simd.Matrix
 	// First marks the warm-up, on which listed kernels are exactly as they are listed.
@@ -42,7 +43,7 @@ func newBuilder(s Sample, robust bool) (*builder, error) {
 	b := &builder{Sample: s, order: rand.New(rand.NewPCG(5, 6)).Perm(s.Rows.Len())}
 	// An output costs about as much as the features themselves do, over this many.
 	const cheapOutputs = 32
-	if b.size = max(smallest, min(1, cheapOutputs/float64(s.Targets.Cols))); s.Small {
+	if b.size = max(smallest, min(1, cheapOutputs/float64(s.Targets.Cols))); s.Small || s.Past != nil {
 		b.size = smallest
 	}
 	b.Targets, b.trends = tamed(s.Targets), trends(s)

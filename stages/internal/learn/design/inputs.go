@@ -25,11 +25,12 @@ func inputs(s Sample, robust bool, trends []bool) (all []schemas.Input) {
 		if encode.Tokenized(field.Kind) {
 			continue
 		}
-		gaps := false
+		gaps := field.Feature > 0 // which lack a value only before the first label
 		for element := range max(field.Length, 1) {
 			values := present(s.Rows.Slot(s.Layout.Slots[f] + element))
 			var made []schemas.Input
 			switch {
+			case robust && s.remembers(field) && len(frequencies(values)) > maxLevels:
 			case field.Kind == schemas.Category:
 				made = levels(values)
 			case field.Kind == schemas.Time:
@@ -148,4 +149,10 @@ func cycles(seconds []float64) (made []schemas.Input) {
 			schemas.Input{Encoding: schemas.Cosine, Period: period, Scale: math.Sqrt2})
 	}
 	return made
+}
+
+// remembers reports whether a category is one of the history's keys. Where it has many levels,
+// its history tells more of it than they would.
+func (s *Sample) remembers(field schemas.Field) bool {
+	return s.Past != nil && field.Kind == schemas.Category && slices.ContainsFunc(s.Past.Keys, func(key []string) bool { return len(key) == 1 && key[0] == field.Name })
 }

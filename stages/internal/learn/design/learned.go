@@ -184,7 +184,9 @@ func (b *builder) describe(s space) string {
 			names = append(names, b.Fields[f].Name)
 		}
 	}
-	if len(names) > named {
+	if b.Past != nil && len(names) > 2 { // whose names are long, and have commas
+		return strings.Join(append(names[:2], "…"), "; ")
+	} else if len(names) > named {
 		names = append(names[:named], "…")
 	}
 	return strings.Join(names, ", ")

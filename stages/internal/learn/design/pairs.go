@@ -41,7 +41,7 @@ func (b *builder) pairPlans(relevance []float64, fit quickModel) (plans []plan) 
 	residuals := fit.errors(view(b.x, rows, fit.columns, fit.projection), view(b.Targets, rows, nil, nil))
 	var fields []binned
 	for _, f := range ranked(b.fieldRelevance(relevance)) {
-		if kind := b.Fields[f].Kind; len(fields) < pairFields && (kind == schemas.Number || kind == schemas.Category) && !b.trends[b.Layout.Slots[f]] {
+		if kind := b.Fields[f].Kind; len(fields) < pairFields && (kind == schemas.Number || kind == schemas.Category) && !b.trends[b.Layout.Slots[f]] && b.columnsOf(f) != nil {
 			fields = append(fields, b.bin(f, rows, int(math.Sqrt(float64(len(rows))/cellRows))))
 		}
 	}

@@ -20,7 +20,8 @@ type Extent struct {
 	Trend     bool      // the basis does not depend on where the values go
 }
 
-func newProfile(l *encode.Layout, rows encode.Rows, trends []bool) Profile {
+func newProfile(s Sample, trends []bool) Profile {
+	l, rows := s.Layout, s.Rows
 	profile := make(Profile, l.Width)
 	eachSlot(l, func(field schemas.Field, slot int) {
 		e, values := &profile[slot], present(rows.Slot(slot))
@@ -34,7 +35,7 @@ func newProfile(l *encode.Layout, rows encode.Rows, trends []bool) Profile {
 			e.Low, e.High = values[len(values)/200], values[len(values)-1-len(values)/200]
 		}
 		// Times always move on, which matters only until a week of them has been seen.
-		e.Outside, e.Trend = e.outside(rows.Slot(slot)), trends[slot] || field.Kind == schemas.Time && e.High-e.Low >= 7*day
+		e.Outside, e.Trend = e.outside(rows.Slot(slot)), trends[slot] || field.Feature > 0 || s.remembers(field) || field.Kind == schemas.Time && e.High-e.Low >= 7*day
 	})
 	return profile
 }

@@ -9,7 +9,8 @@ import (
 // A running total or a timestamp never comes back to its old values. A kernel on it
 // and other columns would soon be far from all its landmarks, and lose those columns
 // too. So such a number is held at the end of its range, and only a kernel that has
-// no other column reads it.
+// no other column reads it. The history of the whole stream is treated alike: it takes few
+// values in a sample, and would only tell the rows' age.
 
 // trends reports for each slot whether its numbers go one way through the sample.
 func trends(s Sample) []bool {
@@ -33,7 +34,7 @@ func trends(s Sample) []bool {
 		for i := 1; i < stretches; i++ {
 			rises, falls = rises && lows[i] > highs[i-1], falls && highs[i] < lows[i-1]
 		}
-		found[slot] = rises || falls
+		found[slot] = rises || falls || s.Past != nil && field.Feature > 0 && s.Past.Features[field.Feature-1].Key == 0
 	})
 	return found
 }

@@ -30,7 +30,7 @@ func (w *warmup) chooseFields(spec *Spec, log *slog.Logger) (d Description, sour
 		}
 	}
 	for source, name := range w.Names {
-		if !wanted(name) {
+		if !wanted(name) || spec.derived(name) >= 0 {
 			continue
 		}
 		c := census{name: name, nested: slices.Contains(w.Nested, name), lacking: slices.Contains(w.Lacking, name)}
@@ -48,6 +48,12 @@ func (w *warmup) chooseFields(spec *Spec, log *slog.Logger) (d Description, sour
 		}
 		if field.Kind == schemas.Number && c.looksLikeEpoch() {
 			d.Epochs = append(d.Epochs, name)
+		}
+	}
+	for i := 0; spec.History != nil && i < len(spec.History.Features); i++ {
+		if name := spec.History.Features[i].Name; wanted(name) {
+			d.Fields = append(d.Fields, schemas.Field{Name: name, Kind: schemas.Number, Feature: i + 1})
+			sources = append(sources, slices.Index(append(slices.Clip(w.Names), name), name))
 		}
 	}
 	if len(d.Fields) == 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
 )
 
 // Spec is what the config says of the rows.
@@ -19,6 +20,15 @@ type Spec struct {
 	Loss     string
 	Huber    float64
 	Envelope string
+	History  *schemas.History // whose features come as columns, or nil
+}
+
+// derived returns the place of the history's feature with a name, or -1.
+func (s *Spec) derived(name string) int {
+	if s.History == nil {
+		return -1
+	}
+	return slices.IndexFunc(s.History.Features, func(f schemas.Feature) bool { return f.Name == name })
 }
 
 // Intake is not safe for concurrent use.
@@ -68,11 +78,14 @@ type Outcome struct {
 	Warmup int           // the number of leading rows that fell in the warm-up
 }
 
-// Check refuses a batch that lacks a column which the learner needs.
-func (in *Intake) Check(b *table.Batch) error {
+// Check refuses a batch that lacks a column which the learner needs, with or without the labels.
+func (in *Intake) Check(b *table.Batch, labelled bool) error {
 	names := in.spec.Data.Required()
+	if !labelled {
+		names = names[len(in.spec.Data.Labels):]
+	}
 	for i := 0; !in.Warming() && i < len(in.Layout.Fields); i++ {
-		if f := &in.Layout.Fields[i]; !f.Optional {
+		if f := &in.Layout.Fields[i]; !f.Optional && f.Feature == 0 {
 			names = append(names, f.Name)
 		}
 	}
@@ -86,15 +99,25 @@ func (in *Intake) Check(b *table.Batch) error {
 // Warm keeps a batch's next row for the warm-up, and reports whether there are
 // enough to Settle. The source names the batch in messages.
 func (in *Intake) Warm(b *table.Batch, source string, out *Outcome) bool {
-	out.Faults.Add(out.Warmup, in.count(in.warmup.add(&in.spec.Data, b, out.Warmup, source)))
+	out.Faults.Add(out.Warmup, in.count(in.warmup.add(in.spec, b, out.Warmup, source)))
 	in.watch.labels(in, b)
 	out.Warmup++
 	return in.warmup.full(&in.spec.Data)
 }
 
+// Ahead returns a number of rows within which the warm-up cannot end before the last.
+func (in *Intake) Ahead() int {
+	if w := in.warmup; w.Varied || len(w.Rows) < in.spec.Data.Warmup {
+		return max(in.spec.Data.Warmup-len(w.Rows), w.Wait, 1)
+	}
+	return in.spec.Data.Warmup
+}
+
 // Hooks let a learner take part in the reading of rows.
 type Hooks struct {
 	Admit Admit
+	// Kept, if set, hears of each row that is accepted.
+	Kept func(row int)
 	// Drain is called after each stretch of rows, and no stretch runs past the number of
 	// pending rows that it last returned.
 	Drain func() (room int, err error)
@@ -121,7 +144,7 @@ func (in *Intake) Fill(b *table.Batch, out *Outcome, hooks Hooks) error {
 		if hooks.Widen != nil {
 			n = in.collect(b, first, n)
 		}
-		if err := in.take(b.Slice(first, first+n), first, out, hooks.Admit); err != nil {
+		if err := in.take(b.Slice(first, first+n), first, out, hooks); err != nil {
 			return err
 		}
 		if hooks.Widen != nil {
@@ -150,7 +173,7 @@ func (in *Intake) width() int { return in.Layout.Width + in.Target.slots() }
 
 // take adds a batch's usable rows to the pending ones. Its rows are numbered from
 // first in the outcome.
-func (in *Intake) take(b *table.Batch, first int, out *Outcome, admit Admit) error {
+func (in *Intake) take(b *table.Batch, first int, out *Outcome, hooks Hooks) error {
 	b.Sparse = true // the fields may have been chosen since the Check, and b may lack one
 	before := in.Pending.Len()
 	rows := in.Pending.Extend(b.Rows, in.width(), in.Layout.Texts)
@@ -169,7 +192,7 @@ func (in *Intake) take(b *table.Batch, first int, out *Outcome, admit Admit) err
 			fault = faults[i]
 		}
 		if fault == nil {
-			fault = in.readLabels(rows.Values[i*rows.Width+in.Layout.Width:], labels, i, admit)
+			fault = in.readLabels(rows.Values[i*rows.Width+in.Layout.Width:], labels, i, hooks.Admit)
 		}
 		if in.count(fault) != nil {
 			out.Faults.Add(first+i, fault)
@@ -178,7 +201,9 @@ func (in *Intake) take(b *table.Batch, first int, out *Outcome, admit Admit) err
 		if kept < i {
 			rows.Move(kept, i)
 		}
-		kept++
+		if kept++; hooks.Kept != nil {
+			hooks.Kept(first + i)
+		}
 	}
 	in.Pending.Truncate(before + kept)
 	return nil

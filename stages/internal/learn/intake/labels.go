@@ -115,13 +115,23 @@ func (t *Target) open() bool { return t.Classes != nil && !t.Closed && len(t.Cla
 
 // MayAddClass reports whether a batch has a label that would become a new class.
 func (in *Intake) MayAddClass(b *table.Batch) bool {
-	t, labels := &in.Target, b.Column(in.spec.Data.Labels[0])
-	for i := 0; t.open() && labels != nil && i < b.Rows; i++ {
-		if fault := t.read(new(float64), labels.Name, labels.At(i)); fault != nil && fault.Reason == encode.UnknownClass {
+	labels := b.Column(in.spec.Data.Labels[0])
+	for i := 0; in.Target.open() && labels != nil && i < b.Rows; i++ {
+		if in.Target.IsNew(labels.At(i)) {
 			return true
 		}
 	}
 	return false
+}
+
+// IsNew reports whether a label would become a new class.
+func (t *Target) IsNew(label table.Cell) bool {
+	var class float64
+	if !t.open() {
+		return false
+	}
+	fault := t.read(&class, "", label)
+	return fault != nil && fault.Reason == encode.UnknownClass
 }
 
 // AddClass adds a class, and reports whether it is new and there was room.

@@ -49,9 +49,9 @@ func (w *warmup) full(data *config.Data) bool {
 
 // bind finds the candidate features for a batch's row. A column counts from the first row
 // that has it, however the rows are batched.
-func (w *warmup) bind(data *config.Data, b *table.Batch, row int) {
+func (w *warmup) bind(spec *Spec, b *table.Batch, row int) {
 	if w.batch != b {
-		w.lookUp(data, b)
+		w.lookUp(spec, b)
 	}
 	w.unnamed = slices.DeleteFunc(w.unnamed, func(c *table.Column) bool {
 		if !b.Has(c, row) || len(w.Names) >= encode.MaxSlots {
@@ -65,14 +65,15 @@ func (w *warmup) bind(data *config.Data, b *table.Batch, row int) {
 	})
 }
 
-func (w *warmup) lookUp(data *config.Data, b *table.Batch) {
+func (w *warmup) lookUp(spec *Spec, b *table.Batch) {
+	data := &spec.Data
 	w.batch, w.columns, w.unnamed = b, nil, nil
 	if w.Names == nil {
 		w.Names = slices.Clone(data.Features)
 	}
 	known := table.Among(slices.Concat(w.Names, data.Labels, data.Ignore, []string{data.Weight}))
 	for i := range b.Columns {
-		if c := &b.Columns[i]; !known(c.Name) && (data.Features == nil || c.Nested && data.UnderFeature(c.Name)) {
+		if c := &b.Columns[i]; !known(c.Name) && (data.Features == nil || c.Nested && data.UnderFeature(c.Name) || spec.derived(c.Name) >= 0) {
 			w.unnamed = append(w.unnamed, c)
 		}
 	}
@@ -91,7 +92,8 @@ func (w *warmup) note(name string, c *table.Column) {
 	}
 }
 
-func (w *warmup) add(data *config.Data, b *table.Batch, i int, source string) *encode.Fault {
+func (w *warmup) add(spec *Spec, b *table.Batch, i int, source string) *encode.Fault {
+	data := &spec.Data
 	at := func(name string) table.Cell {
 		if column := b.Column(name); column != nil {
 			return column.At(i)
@@ -117,7 +119,7 @@ func (w *warmup) add(data *config.Data, b *table.Batch, i int, source string) *e
 			return encode.Lacking(name)
 		}
 	}
-	w.bind(data, b, i)
+	w.bind(spec, b, i)
 	row.Numbers = slices.Repeat([]float64{math.NaN()}, len(w.Names))
 	for c, column := range w.columns {
 		if column == nil {

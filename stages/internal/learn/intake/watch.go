@@ -87,7 +87,7 @@ func (in *Intake) strangers(b *table.Batch) (columns []*table.Column) {
 		in.watch.known = table.Among(names)
 	}
 	for i := range b.Columns {
-		if c := &b.Columns[i]; !in.watch.known(c.Name) {
+		if c := &b.Columns[i]; !in.watch.known(c.Name) && in.spec.derived(c.Name) < 0 {
 			columns = append(columns, c)
 		}
 	}
@@ -107,7 +107,9 @@ func (in *Intake) observe(b *table.Batch, faults encode.Faults) {
 		}
 	}
 	for f := range min(len(w.fields), len(in.Layout.Fields)) {
-		w.field(&w.fields[f], &in.Layout.Fields[f], b, faults)
+		if field := &in.Layout.Fields[f]; field.Feature == 0 {
+			w.field(&w.fields[f], field, b, faults)
+		}
 	}
 	w.offsets.Check(in.Layout, b)
 }

@@ -2,6 +2,7 @@ package race
 
 import (
 	"math"
+	"slices"
 
 	"github.com/etastream/etastream/internal/feature/basis"
 	"github.com/etastream/etastream/internal/feature/encode"
@@ -23,6 +24,8 @@ type Course struct {
 	BatchRows int
 	Replaying bool    // most steps are on rows drawn from the whole past
 	Share     float64 // of the stream that this race sees: 1, or less in a fork
+	// Thinning, if set, multiplies each fresh row's weight. Rows at 0 cost nothing.
+	Thinning []float32
 }
 
 // Batch presents rows to a solver.
@@ -31,6 +34,40 @@ func (c Course) Batch(b *basis.Basis, rows encode.Rows, skip []bool) mkl.Batch {
 		Rows: rows.Len(), Skip: skip, Labels: c.Labels.Encode(rows), Weights: c.Labels.Weights(rows),
 		Run: func(p mkl.Pass) { b.Run(basis.Pass(p), rows, skip) },
 	}
+}
+
+// fresh is Batch for the rows that the thinning is of.
+func (c Course) fresh(b *basis.Basis, rows encode.Rows, skip []bool) mkl.Batch {
+	batch := c.Batch(b, rows, skip)
+	if c.Thinning == nil {
+		return batch
+	}
+	weights := slices.Clone(c.Thinning)
+	for i, weight := range batch.Weights {
+		weights[i] *= weight
+	}
+	batch.Weights, batch.Run = weights, func(p mkl.Pass) {
+		sets := len(p.Weights) / (b.Rank + 1)
+		taken := basis.Pass{Rows: []int{}, Weights: p.Weights, Gradient: p.Gradient}
+		var places []int
+		for i := range len(p.Scores) / sets {
+			row := i
+			if p.Rows != nil {
+				row = p.Rows[i]
+			}
+			if c.Thinning[row] > 0 {
+				taken.Rows, places = append(taken.Rows, row), append(places, i)
+			}
+		}
+		taken.Scores = make([]float32, len(places)*sets)
+		place := func(i int) { copy(p.Scores[places[i]*sets:][:sets], taken.Scores[i*sets:]) }
+		taken.Slopes = func(slopes []float32, i int) { place(i); p.Slopes(slopes, places[i]) }
+		b.Run(taken, rows, skip)
+		for i := range places {
+			place(i)
+		}
+	}
+	return batch
 }
 
 // fade is what remains of the standings after so many more rows.
@@ -49,6 +86,9 @@ func (c Course) Losses(b mkl.Batch, scores []float32, level float64) []float32 {
 	loss, k := c.Labels.Loss(), c.Labels.Outputs()
 	losses := make([]float32, b.Rows)
 	for i := range losses {
+		if b.Weights != nil && b.Weights[i] == 0 {
+			continue
+		}
 		value := loss.Value(b.Labels[i*k:][:k], scores[i*k:][:k])
 		if value*0 != 0 {
 			value = math.MaxFloat32

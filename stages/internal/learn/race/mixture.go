@@ -76,12 +76,12 @@ func (m *mixture) note(blend, constant, rows float64) {
 }
 
 // observe adds the members' scores on so many rows, given their total losses and a
-// function that returns that of other scores.
-func (m *mixture) observe(members [][]float32, totals []float64, rows int, total func([]float32) float64) {
+// function that returns that of other scores. Patience lengthens its memory.
+func (m *mixture) observe(members [][]float32, totals []float64, rows int, patience float64, total func([]float32) float64) {
 	n, best := float64(rows), slices.Min(totals)/float64(rows)
 	m.level = cmp.Or(m.level, best)
 	m.level = max(m.level+(best-m.level)*(1-math.Exp(-4*n/mixtureMemory)), best/4, 1e-12)
-	m.fade(n)
+	m.fade(n / patience)
 	m.rows += n
 	floats.AddScaled(m.losses, 1/m.level, totals)
 	middle := make([]float32, len(members[0]))

@@ -21,6 +21,7 @@ import (
 type Spec struct {
 	MKL     config.MKL
 	Kernels config.Kernels
+	Late    bool // the mixture is judged by its forecasts
 
 	rungs int // of the ladder of λ
 }
@@ -54,6 +55,9 @@ type entry struct {
 // halfLives are those of the racers that forget, in rows.
 var halfLives = []float64{4096, 256}
 
+// lateHalfLives stand in for them where there is a history, which follows what moves faster.
+var lateHalfLives = []float64{16384}
+
 const (
 	// FirstStrength is where the ladder of λ starts. Too small a λ shows sooner than too large a one.
 	FirstStrength               = 0.01
@@ -84,13 +88,17 @@ func enter(spec Spec, d *design.Design, c Course, strength float64) *Race {
 		add(entry{strength: strength * rungRatio, halfLife: halfLife})
 	}
 	spec.rungs = len(r.racers)
-	for i, h := range halfLives {
+	lives := halfLives
+	if d.Basis.Plan != nil {
+		lives = lateHalfLives
+	}
+	for i, h := range lives {
 		if m.HalfLife == 0 && (i == 0 || outputs <= manyOutputs) {
 			add(entry{halfLife: h})
 		}
 	}
 	r.mixture = newMixture(len(r.racers)-spec.rungs+2, c.Labels.Outputs())
-	if len(r.racers) > 1 && outputs <= manyOutputs && len(d.Basis.Kernels) > 1 && !math.IsInf(m.Norm, 1) {
+	if len(r.racers) > 1 && !spec.Late && outputs <= manyOutputs && len(d.Basis.Kernels) > 1 && !math.IsInf(m.Norm, 1) {
 		add(entry{uniform: true, halfLife: halfLife})
 	}
 	return r

@@ -35,7 +35,7 @@ func (r *Race) Train(c Course, rows encode.Rows, use func(Result)) {
 		}
 		skip = idleInAll(racers)
 	}
-	batch := c.Batch(r.Design.Basis, rows, skip)
+	batch := c.fresh(r.Design.Basis, rows, skip)
 	mkl.Step(batch, r.solvers(c, racers), func(scores []float32) { use(r.rank(c, racers, batch, scores)) })
 }
 
@@ -98,10 +98,12 @@ func (r *Race) rank(c Course, racers []*racer, batch mkl.Batch, all []float32) (
 	if out.Scores = m.blend(scores); m.shares[0] < 1 {
 		out.Losses = lossesOf(out.Scores)
 	}
-	if len(racers) >= len(members) {
-		m.observe(scores, totals, batch.Rows, func(s []float32) float64 { return Sum(lossesOf(s)) })
+	if !r.spec.Late {
+		if len(racers) >= len(members) {
+			m.observe(scores, totals, batch.Rows, 1, func(s []float32) float64 { return Sum(lossesOf(s)) })
+		}
+		m.note(Sum(out.Losses), totals[len(members)], float64(batch.Rows))
 	}
-	m.note(Sum(out.Losses), totals[len(members)], float64(batch.Rows))
 	m.count(batch, math.Exp2(-float64(batch.Rows)/r.constantHalfLife()))
 	return out
 }
@@ -133,6 +135,9 @@ func (r *Race) Useless() bool {
 // Succeed has a new race carry on the record of the one that it replaces.
 func (r *Race) Succeed(old *Race) {
 	r.mixture.record, r.mixture.recorded, r.mixture.hurry = old.mixture.record, old.mixture.recorded, old.mixture.hurry
+	if r.spec.Late && len(r.mixture.shares) == len(old.mixture.shares) { // new forecasts will take long to be judged
+		r.mixture = old.mixture.clone()
+	}
 }
 
 // Wake has the racers that forget take part in every step again.

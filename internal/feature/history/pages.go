@@ -1,0 +1,131 @@
+package history
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+)
+
+// A history travels as pages, which are applied in order. Each set of changes also repeats
+// a stripe of the shards, as large as itself. So the bytes follow the keys that changed, and
+// pages are needed only until the stripes have come round.
+
+// Page is some records, and the stripe of shards that it completes.
+type Page struct {
+	Data        []byte
+	First, Span int
+}
+
+const headerBytes, pageBytes = 12, 4 << 20
+
+var le = binary.LittleEndian
+
+func (s *Store) header() []byte {
+	return le.AppendUint64(le.AppendUint32(nil, uint32(s.width)), math.Float64bits(s.Clock))
+}
+
+// put appends a record. That of a key which is gone is all ones.
+func (s *Store) put(data []byte, key uint64) []byte {
+	data = le.AppendUint64(data, key)
+	r := s.find(key)
+	if r == nil {
+		return append(data, slices.Repeat([]byte{0xff}, 4*s.width)...)
+	}
+	for _, word := range r[:s.width] {
+		data = le.AppendUint32(data, word)
+	}
+	return data
+}
+
+// Bytes returns the whole history as one page.
+func (s *Store) Bytes() []byte {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	data := slices.Grow(s.header(), s.keys*(8+4*s.width))
+	for i := range s.shards {
+		for _, key := range s.shards[i].sorted() {
+			data = s.put(data, key)
+		}
+	}
+	return data
+}
+
+func (h *shard) sorted() (keys []uint64) {
+	for key := range h.all(0) {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// Changed reports whether a tracked store has changes to give.
+func (s *Store) Changed() bool { return len(s.changed) > 0 }
+
+// Changes returns the pages that follow the earlier ones, and how many of those are no
+// longer needed. Without earlier ones it returns the whole history.
+func (s *Store) Changes(earlier []Page) (pages []Page, outdated int) {
+	first, span := 0, Shards
+	if n := len(earlier); n > 0 && len(s.changed) == 0 {
+		return nil, 0
+	} else if n > 0 {
+		first, span = (earlier[n-1].First+earlier[n-1].Span)%Shards, min(1+Shards*len(s.changed)/max(s.keys, 1), Shards)
+	}
+	pages = []Page{{Data: s.header()}}
+	put := func(key uint64) {
+		if len(pages[len(pages)-1].Data) > pageBytes {
+			pages = append(pages, Page{Data: slices.Grow(s.header(), pageBytes+4096)})
+		}
+		last := &pages[len(pages)-1]
+		last.Data = s.put(last.Data, key)
+	}
+	for _, key := range s.changed {
+		r := s.find(key)
+		if r != nil {
+			r[s.width] = 0
+		}
+		if r == nil || (int(key>>54)-first+Shards)%Shards >= span {
+			put(key)
+		}
+	}
+	s.changed = s.changed[:0]
+	for i := range span {
+		for key, r := range s.shards[(first+i)%Shards].all(s.width + 1) {
+			r[s.width] = 0 // a store marks its changes before it tracks them
+			put(key)
+		}
+	}
+	pages[len(pages)-1].First, pages[len(pages)-1].Span = first, span
+	for outdated = len(earlier); outdated > 0 && (span < Shards || earlier[outdated-1].Span == 0); outdated-- {
+		span += earlier[outdated-1].Span
+	}
+	return pages, outdated
+}
+
+// Apply takes in a page.
+func (s *Store) Apply(page []byte) error {
+	size := 8 + 4*s.width
+	if len(page) < headerBytes || int(le.Uint32(page)) != s.width || (len(page)-headerBytes)%size != 0 {
+		return errors.New("a page of the history does not fit the model")
+	}
+	for part := range slices.Chunk(page[headerBytes:], 256*size) { // so that readers never wait long
+		s.mu.Lock()
+		s.Clock = math.Float64frombits(le.Uint64(page[4:]))
+		for data := range slices.Chunk(part, size) {
+			key := le.Uint64(data)
+			if le.Uint64(data[8:]) == math.MaxUint64 || key == 0 {
+				s.remove(key)
+				continue
+			}
+			r := s.find(key)
+			if r == nil {
+				r = s.insert(key)
+			}
+			for i := range s.width {
+				r[i] = le.Uint32(data[8+4*i:])
+			}
+		}
+		s.mu.Unlock()
+	}
+	return nil
+}

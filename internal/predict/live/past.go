@@ -1,0 +1,64 @@
+package live
+
+import (
+	"reflect"
+
+	"github.com/etastream/etastream/internal/codec/envelope"
+	"github.com/etastream/etastream/internal/feature/history"
+	"github.com/etastream/etastream/internal/predict"
+)
+
+// Past builds one lineage's history from the messages of its topic, in their order.
+type Past struct {
+	// Offset is for the reader: that of the next message.
+	Offset int64
+
+	lineage string
+	version int64
+	store   *history.Store
+	chunks  map[envelope.Chunk][][]byte // of the pages that are not whole yet
+	model   *predict.Predictor          // the last that was given the history
+}
+
+// For returns the past if it is that of a model, and otherwise an empty one. It works on nil.
+func (h *Past) For(p *predict.Predictor) *Past {
+	if h != nil && h.lineage == p.Update.Lineage && (h.store.Plan == p.Basis.Plan || reflect.DeepEqual(h.store.History, p.Basis.History)) {
+		return h
+	}
+	return &Past{lineage: p.Update.Lineage, store: history.NewStore(p.Basis.Plan), chunks: map[envelope.Chunk][][]byte{}}
+}
+
+// Add takes the next message, whose value it may keep. An error says why it was ignored.
+func (h *Past) Add(value []byte, header func(string) string) error {
+	if value == nil || header("type") != envelope.TypeHistory || header("lineage") != h.lineage {
+		return nil
+	}
+	chunk, err := envelope.ParseChunk(header)
+	if err != nil || chunk.Version < h.version { // from a worker that was paused
+		return err
+	} else if chunk.Version > h.version {
+		h.version = chunk.Version
+		clear(h.chunks)
+	}
+	index := chunk.Index
+	if chunk.Index = 0; index == len(h.chunks[chunk]) {
+		h.chunks[chunk] = append(h.chunks[chunk], value)
+	}
+	if len(h.chunks[chunk]) < chunk.Count {
+		return nil
+	}
+	page, err := chunk.Join(h.chunks[chunk])
+	if delete(h.chunks, chunk); err != nil {
+		return err
+	}
+	return h.store.Apply(page)
+}
+
+// Give returns the model with this history, as the same pointer each time.
+func (h *Past) Give(p *predict.Predictor) *predict.Predictor {
+	if h.model == nil || h.model.Update != p.Update {
+		h.model = new(*p)
+		h.model.History = h.store
+	}
+	return h.model
+}

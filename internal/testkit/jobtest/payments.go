@@ -1,0 +1,54 @@
+package jobtest
+
+import (
+	"slices"
+
+	"github.com/etastream/etastream/internal/codec"
+	"github.com/etastream/etastream/internal/demo/payments"
+	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
+)
+
+// OnPayments returns the job under a config for payments, and creates its label topic.
+func (j *Job) OnPayments(partitions int, settings ...string) *Job {
+	j.Helper()
+	j = j.With(
+		"data.id: id", "data.time: time", "data.label: fraud", "data.warmup: 1024", "kernels: [{type: linear}, {type: gaussian, features: 32}]", "publish.gate: false",
+		"labels.input: "+j.Config.Name+".labels", "labels.time: reported", "labels.wait: 6h", "labels.value: 1", "labels.default: 0",
+	).With(settings...)
+	j.Must(j.Client.CreateTopic(j.Context(), kafka.TopicSpec{Name: j.Config.Labels.Input, Partitions: partitions}))
+	return j
+}
+
+// SendPayments appends payments and their chargebacks, in messages that go to so many partitions in turn.
+func (j *Job) SendPayments(all []payments.Payment, size, partitions int) {
+	j.Helper()
+	send := func(topic string, lay func([]payments.Payment) (*table.Batch, error)) {
+		b, err := lay(all)
+		j.Must(err)
+		records := make([][]kafka.Record, partitions)
+		for i := 0; i*size < b.Rows; i++ {
+			value, err := codec.Writer(j.Config.Kafka.Format).Encode(b.Slice(i*size, min((i+1)*size, b.Rows)))
+			j.Must(err)
+			records[i%partitions] = append(records[i%partitions], kafka.Record{Value: value})
+		}
+		for p := range records {
+			for some := range slices.Chunk(records[p], 5000) {
+				j.Produce(topic, p, some...)
+			}
+		}
+	}
+	send(j.Config.Labels.Input, payments.Chargebacks)
+	send(j.Config.Kafka.Input, payments.Events)
+}
+
+// AwaitEvents waits for a live update that knows of exactly so many events.
+func (j *Job) AwaitEvents(events int) *schemas.Update {
+	j.Helper()
+	u := j.await(func(u *schemas.Update) bool { return u.Join.Events() >= int64(events) })
+	if u.Join.Events() != int64(events) {
+		j.Fatalf("the counts are %+v, for %d events", u.Join, events)
+	}
+	return u
+}

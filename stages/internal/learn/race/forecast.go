@@ -1,0 +1,51 @@
+package race
+
+import (
+	"slices"
+
+	"github.com/etastream/etastream/mkl"
+)
+
+// Members returns the number in the mixture, the constant included.
+func (r *Race) Members() int { return len(r.mixture.shares) }
+
+// Learned returns the weights of each member but the constant, and the kernels that none uses.
+func (r *Race) Learned() (weights []float32, idle []bool) {
+	for _, member := range r.members() {
+		weights = append(weights, member.solver.Weights()...)
+	}
+	return weights, idleInAll(r.members())
+}
+
+// Forecast takes rows' scores under those weights, and puts the mixture's before each row's
+// and the constant's after.
+func (r *Race) Forecast(c Course, learned []float32) []float32 {
+	constant := r.mixture.intercepts(c.Labels.Loss().Type)
+	k := len(constant)
+	width := (r.Members() - 1) * k
+	all := make([]float32, 0, len(learned)/width*(width+2*k))
+	for row := range slices.Chunk(learned, width) {
+		at := len(all)
+		all = append(append(all[:at+k], row...), constant...)
+		for j, score := range all[at+k:] {
+			all[at+j%k] += float32(r.mixture.shares[j/k]) * score
+		}
+	}
+	return all
+}
+
+// Judge books forecasts against their labels. What did best a delay ago is a poor guide to
+// the present, so the mixture goes by a longer record.
+func (r *Race) Judge(c Course, batch mkl.Batch, blend []float32, members [][]float32) Result {
+	const patience = 8
+	m := &r.mixture
+	total := func(scores []float32) float64 { return Sum(c.Losses(batch, scores, m.level)) }
+	out := Result{Scores: blend, Losses: c.Losses(batch, blend, m.level), Constant: c.Losses(batch, members[len(members)-1], m.level)}
+	var totals []float64
+	for _, scores := range members {
+		totals = append(totals, total(scores))
+	}
+	m.observe(members, totals, batch.Rows, patience, total)
+	m.note(Sum(out.Losses), Sum(out.Constant), float64(batch.Rows))
+	return out
+}

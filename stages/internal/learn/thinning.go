@@ -1,0 +1,41 @@
+package learn
+
+import (
+	"math"
+)
+
+// A row that was forecast well has little to teach. So a step on a long stream takes each
+// row with a chance in proportion to its forecast's error, and weighs it up by as much.
+// The gradient keeps its mean and gains little variance, at a fraction of the cost.
+
+const (
+	leastChance = 1.0 / 16
+	sureError   = 3   // times the root mean square, from which a row is always taken
+	sparedRows  = 128 // at a step's end are all taken, as evidence for the gate
+)
+
+// thinning returns each row's weight in a step, given the losses of their forecasts. It is
+// nil where all rows are to be taken.
+func (l *Learner) thinning(losses []float32) []float32 {
+	if len(losses) <= evidenceRows || l.schedule().young() || l.spec.OneBasis {
+		return nil
+	}
+	weights, squares := make([]float32, len(losses)), 0.0
+	for i, loss := range losses {
+		if weights[i] = float32(math.Sqrt(float64(loss))); l.intake.Target.Classes != nil {
+			weights[i] = float32(1 - math.Exp(-float64(loss)))
+		}
+		squares += float64(weights[i] * weights[i])
+	}
+	sure := max(sureError*math.Sqrt(squares/float64(len(losses))), 1e-12)
+	for i, miss := range weights {
+		odds := max(leastChance, min(float64(miss)/sure, 1))
+		if i >= len(weights)-sparedRows {
+			odds = 1
+		}
+		if weights[i] = 0; float64(chance(^(l.seen+int64(i)))>>11) < odds*(1<<53) {
+			weights[i] = float32(1 / odds)
+		}
+	}
+	return weights
+}
