@@ -1,6 +1,7 @@
 package approx
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -33,9 +34,12 @@ type Bank struct {
 
 // span places one block among the raw features and among the whitened ones.
 type span struct {
-	m          *Map
-	raw, white int
-	whitener   func() whitener // made on first use
+	m               *Map
+	raw, end, white int
+	// twice is a Gaussian of the same family with twice the bandwidth, or -1. Its fourth
+	// power is this block, at a quarter of the cost of an exponential.
+	twice    int
+	whitener func() whitener // made on first use
 }
 
 // family is the blocks that are functions of one matrix of distances or products.
@@ -68,7 +72,7 @@ func NewBank(inputs int, blocks []Block) (*Bank, error) {
 		if width >= 2*cacheLine {
 			b.width = roundUp(b.width)
 		}
-		b.spans = append(b.spans, span{block.Map, b.width, b.rank, sync.OnceValue(func() whitener { return newWhitener(block.Map) })})
+		b.spans = append(b.spans, span{block.Map, b.width, b.width + width, b.rank, -1, sync.OnceValue(func() whitener { return newWhitener(block.Map) })})
 		b.width += width
 		b.rank += block.Map.Rank
 		if width > 0 {
@@ -76,11 +80,28 @@ func NewBank(inputs int, blocks []Block) (*Bank, error) {
 			f.members = append(f.members, i)
 		}
 	}
+	for _, f := range b.families {
+		b.pairUp(f)
+	}
 	// Rows that lie a power of two apart compete for the same cache sets.
 	if b.width = roundUp(b.width); b.width%256 == 0 {
 		b.width += cacheLine
 	}
 	return b, nil
+}
+
+// pairUp puts the widest members first, and finds the Gaussians that follow from another.
+// None follows from one that does itself, since each power multiplies the error.
+func (b *Bank) pairUp(f *family) {
+	kernel := func(j int) *Kernel { return &b.spans[j].m.Kernel }
+	slices.SortStableFunc(f.members, func(i, j int) int { return cmp.Compare(kernel(j).Bandwidth, kernel(i).Bandwidth) })
+	for _, j := range f.members {
+		for _, wide := range f.members {
+			if k, w := kernel(j), kernel(wide); f.measure == squared && k.Type == Gaussian && w.Type == Gaussian && w.Bandwidth == 2*k.Bandwidth && b.spans[wide].twice < 0 {
+				b.spans[j].twice = wide
+			}
+		}
+	}
 }
 
 func roundUp(n int) int { return (n + cacheLine - 1) / cacheLine * cacheLine }
@@ -145,8 +166,7 @@ func (b *Bank) Rank() int { return b.rank }
 
 // Span returns where block j lies in a row of raw features.
 func (b *Bank) Span(j int) (lo, hi int) {
-	s := b.spans[j]
-	return s.raw, s.raw + s.m.width()
+	return b.spans[j].raw, b.spans[j].end
 }
 
 // Mean returns the blocks' means, laid out like a row of raw features.

@@ -13,8 +13,8 @@ type Evaluator struct {
 	gathered, projected, measured []float32
 }
 
-// tileRows keeps a tile's distances in the first-level cache.
-const tileRows = 24
+// tileRows keeps a tile's distances in cache, and spreads the cost of a call.
+const tileRows = 48
 
 // NewEvaluator returns an evaluator, which allocates nothing afterwards.
 func (b *Bank) NewEvaluator() *Evaluator {
@@ -43,14 +43,19 @@ func (e *Evaluator) Raw(dst, x []float32, skip []bool) {
 	wanted := func(j int) bool { return skip == nil || !skip[j] }
 	for lo := 0; lo < in.Rows; lo += tileRows {
 		hi := min(lo+tileRows, in.Rows)
+		tile := out.RowRange(lo, hi)
 		for _, f := range b.families {
 			if !slices.ContainsFunc(f.members, wanted) {
 				continue
 			}
 			measured := e.measure(f, in.RowRange(lo, hi))
 			for _, j := range f.members {
-				if wanted(j) {
-					b.spans[j].m.finish(out.RowRange(lo, hi).ColRange(b.Span(j)), measured)
+				switch s := &b.spans[j]; {
+				case !wanted(j):
+				case s.twice >= 0 && wanted(s.twice):
+					simd.Fourth(tile.ColRange(s.raw, s.end), tile.ColRange(b.Span(s.twice)))
+				default:
+					s.m.finish(tile.ColRange(s.raw, s.end), measured)
 				}
 			}
 		}

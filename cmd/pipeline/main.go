@@ -22,6 +22,7 @@ func execute() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
+	go paceCollector()
 	started := false
 	cmd, err := rootCommand(&started).ExecuteContextC(ctx)
 	if err == nil {

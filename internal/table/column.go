@@ -60,6 +60,24 @@ func (c *Column) Missing(i int) bool {
 // Number or Missing, and nil otherwise. The slice must not be changed.
 func (c *Column) Floats() []float64 { return c.nums }
 
+// Plain is Floats for a column whose numbers have no spellings.
+func (c *Column) Plain() []float64 {
+	if c.text != nil {
+		return nil
+	}
+	return c.nums
+}
+
+// PutNumber is a quick Put for the next row of a plain column. It reports whether that is so.
+func (c *Column) PutNumber(row int, v float64) bool {
+	if len(c.nums) != row || row == cap(c.nums) || c.text != nil {
+		return false
+	}
+	c.nums = c.nums[:row+1]
+	c.nums[row] = v
+	return true
+}
+
 // Len returns the number of cells.
 func (c *Column) Len() int { return len(c.nums) + len(c.cells) }
 

@@ -13,20 +13,23 @@ func shards(n, gradients int) int {
 	if gradients > 8 {
 		return max(1, min(n/(2*TileRows), 4), min(n/512, 32))
 	}
-	return max(1, min(n/(2*TileRows), 16), min(n/256, 64))
+	return max(1, min(n/(2*TileRows), 16), min(n/512, 32))
 }
 
 // eachTile loads the rows tile by tile, on all cores. The tiles of one shard come
 // in order.
 func (b *Basis) eachTile(rows encode.Rows, skip []bool, count int, visit func(shard, first int, t *Tile)) {
-	n := rows.Len()
-	tiles := (n + TileRows - 1) / TileRows
+	n, height := rows.Len(), TileRows
+	if n >= 8*TileRows*count { // enough to share out evenly
+		height = b.tallest()
+	}
+	tiles := (n + height - 1) / height
 	parallel.For(count, func(shard int) {
 		t := b.Tile(skip)
 		defer t.Release()
 		for i := shard * tiles / count; i < (shard+1)*tiles/count; i++ {
-			t.Load(rows.Slice(i*TileRows, min((i+1)*TileRows, n)))
-			visit(shard, i*TileRows, t)
+			t.Load(rows.Slice(i*height, min((i+1)*height, n)))
+			visit(shard, i*height, t)
 		}
 	})
 }

@@ -6,9 +6,17 @@ import (
 	"github.com/etastream/etastream/internal/num/simd"
 )
 
-// TileRows is the most rows that a tile holds. Their features stay in cache
+// TileRows is the number of rows that any tile holds. Their features stay in cache
 // between the score and the gradient.
 const TileRows = 24
+
+// tallest returns the most that one of this basis holds: twice as many, if they fit in 512 KiB.
+func (b *Basis) tallest() int {
+	if 2*TileRows*b.bank.Width()*4 <= 512<<10 {
+		return 2 * TileRows
+	}
+	return TileRows
+}
 
 // Tile holds the raw features of a few rows. It belongs to one goroutine.
 type Tile struct {
@@ -28,7 +36,7 @@ func (b *Basis) Tile(skip []bool) *Tile {
 	if t == nil {
 		t = &Tile{
 			basis: b, evaluator: b.bank.NewEvaluator(),
-			inputs: make([]float32, TileRows*b.Encoder.Dim()), features: simd.New(TileRows, b.bank.Width()),
+			inputs: make([]float32, b.tallest()*b.Encoder.Dim()), features: simd.New(b.tallest(), b.bank.Width()),
 		}
 	}
 	t.skip, t.spans = skip, t.spans[:0]
@@ -55,7 +63,7 @@ func (t *Tile) Release() {
 	t.basis.tiles.Put(t)
 }
 
-// Load computes the features of up to TileRows rows.
+// Load computes the features of as many rows as the tile holds.
 func (t *Tile) Load(rows encode.Rows) {
 	t.rows = rows
 	inputs := t.inputs[:rows.Len()*t.basis.Encoder.Dim()]

@@ -15,6 +15,7 @@ const inputLimit = 1e9
 type Encoder struct {
 	inputs         []schemas.Input
 	scaled, others []wire
+	curves         []*curve
 }
 
 // wire leads from a slot to an input.
@@ -35,9 +36,12 @@ func NewEncoder(l *Layout, inputs []schemas.Input) (*Encoder, error) {
 			return nil, fmt.Errorf("input %d has an unknown or malformed encoding %q", i, in.Encoding)
 		}
 		w := wire{l.Slots[in.Field] + in.Element, i, in.Center, in.Scale}
-		if in.Encoding == schemas.Scaled {
+		switch in.Encoding {
+		case schemas.Scaled:
 			e.scaled = append(e.scaled, w)
-		} else {
+		case schemas.Curve:
+			e.curves = append(e.curves, newCurve(w, in.X, in.Y))
+		default:
 			e.others = append(e.others, w)
 		}
 	}
@@ -63,36 +67,38 @@ func (e *Encoder) Dim() int { return len(e.inputs) }
 // column such as 1.7e9 + (0, 1, 2) keeps its differences.
 func (e *Encoder) Encode(dst []float32, rows Rows) {
 	dim := len(e.inputs)
-	for i := range rows.Len() {
-		from, to := rows.Row(i), dst[i*dim:][:dim]
-		for _, s := range e.scaled {
-			to[s.input] = narrow((from[s.slot] - s.center) * s.scale)
+	for _, s := range e.scaled {
+		s.encode(dst, dim, rows.Values, rows.Width)
+	}
+	for _, c := range e.curves { // input by input, so that its table stays in cache
+		c.encode(dst, dim, rows)
+	}
+	for _, o := range e.others {
+		for i := range rows.Len() {
+			dst[i*dim+o.input] = narrow(apply(&e.inputs[o.input], rows.Values[i*rows.Width+o.slot]))
 		}
 	}
-	for _, o := range e.others { // input by input, which the branch predictor prefers
-		in, n := &e.inputs[o.input], rows.Len()
-		if in.Encoding == schemas.Curve {
-			for lo := 0; lo < n; lo += lanes {
-				interpolate(dst[lo*dim+o.input:], dim, in, rows.Values[lo*rows.Width+o.slot:], rows.Width, min(lanes, n-lo))
-			}
-			continue
-		}
-		for i := range n {
-			dst[i*dim+o.input] = narrow(apply(in, rows.Values[i*rows.Width+o.slot]))
-		}
+}
+
+func (w wire) encode(dst []float32, dim int, values []float64, width int) {
+	for from, to := uint(w.slot), uint(w.input); from < uint(len(values)) && to < uint(len(dst)); from, to = from+uint(width), to+uint(dim) {
+		dst[to] = narrow((values[from] - w.center) * w.scale)
 	}
 }
 
 // All returns the encoding of every row.
 func (e *Encoder) All(rows Rows) []float32 {
+	const stretch = 64 // rows, which stay in cache from one input to the next
 	x := make([]float32, rows.Len()*e.Dim())
-	e.Encode(x, rows)
+	for lo := 0; lo < rows.Len(); lo += stretch {
+		e.Encode(x[lo*e.Dim():], rows.Slice(lo, min(lo+stretch, rows.Len())))
+	}
 	return x
 }
 
 func narrow(v float64) float32 {
 	switch {
-	case v >= -inputLimit && v <= inputLimit:
+	case v*v <= inputLimit*inputLimit:
 		return float32(v)
 	case math.IsNaN(v):
 		return 0
@@ -114,43 +120,6 @@ func apply(in *schemas.Input, x float64) float64 {
 		return in.Scale * math.Sin(2*math.Pi*phase(x, in.Period))
 	case in.Encoding == schemas.Cosine:
 		return in.Scale * math.Cos(2*math.Pi*phase(x, in.Period))
-	}
-	return 0
-}
-
-const lanes = 24
-
-// interpolate encodes n values, which lie some way apart. Their binary searches go in step and
-// without branches, so that none waits for its own loads or for a misprediction.
-func interpolate(dst []float32, dim int, curve *schemas.Input, values []float64, width, n int) {
-	var room [lanes]float64
-	var found [lanes]int
-	xs, ys, all := curve.X, curve.Y, room[:n]
-	for k := range all {
-		all[k] = values[k*width]
-	}
-	for left := len(xs); left > 1; left -= left >> 1 {
-		half, middle := left>>1, xs[left>>1-1:]
-		for k, x := range all {
-			found[k] += half & -below(middle[found[k]], x)
-		}
-	}
-	for k, x := range all {
-		y := ys[0]
-		if i := found[k] + below(xs[found[k]], x); i == len(xs) {
-			y = ys[i-1]
-		} else if i > 0 {
-			y = ys[i-1] + (ys[i]-ys[i-1])*(x-xs[i-1])/(xs[i]-xs[i-1])
-		} else if math.IsNaN(x) {
-			y = 0
-		}
-		dst[k*dim] = narrow(y)
-	}
-}
-
-func below(a, b float64) int {
-	if a < b {
-		return 1
 	}
 	return 0
 }

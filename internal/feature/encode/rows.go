@@ -42,8 +42,12 @@ func (r Rows) Empty(n int) Rows {
 
 // Append adds copies of rows of the same shape. The zero Rows takes any shape.
 func (r *Rows) Append(more Rows) {
-	if more.Len() > 0 {
-		*r = Rows{more.Width, append(r.Values, more.Values...), more.Texts, append(r.Tokens, more.Tokens...)}
+	if len(more.Values) > 0 {
+		r.Width, r.Texts = more.Width, more.Texts
+		r.Values = append(r.Values, more.Values...)
+	}
+	if len(more.Tokens) > 0 {
+		r.Tokens = append(r.Tokens, more.Tokens...)
 	}
 }
 

@@ -22,6 +22,8 @@ func runAVX2(k kernel, o *operands) {
 		expRootAVX2(o)
 	case maternKernel:
 		maternAVX2(o)
+	case fourthKernel:
+		fourthAVX2(o)
 	case sinCosKernel:
 		sinCosAVX2(o)
 	case axpy32Kernel:
@@ -60,6 +62,9 @@ func expRootAVX2(o *operands)
 
 //go:noescape
 func maternAVX2(o *operands)
+
+//go:noescape
+func fourthAVX2(o *operands)
 
 //go:noescape
 func sinCosAVX2(o *operands)

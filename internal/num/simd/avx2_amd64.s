@@ -2349,6 +2349,75 @@ tail3_done:
 	VZEROUPPER
 	RET
 
+// func fourthAVX2(o *struct{})
+// Requires: AVX, AVX2
+TEXT ·fourthAVX2(SB), NOSPLIT, $0-8
+	MOVQ o+0(FP), AX
+	MOVQ operands_a+0(AX), SI
+	MOVQ operands_b+0(AX), R11
+	MOVQ operands_c+0(AX), DI
+	MOVQ operands_coefficients+0(AX), R10
+	MOVQ operands_rows+0(AX), BX
+
+row1:
+	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
+
+vectors2:
+	CMPQ         CX, $+128
+	JL           vectors2_done
+	VMOVUPS      (SI)(DX*1), Y1
+	VMOVUPS      32(SI)(DX*1), Y2
+	VMOVUPS      64(SI)(DX*1), Y3
+	VMOVUPS      96(SI)(DX*1), Y4
+	VBROADCASTSS 12(R10), Y0
+	VMAXPS       Y0, Y1, Y1
+	VMAXPS       Y0, Y2, Y2
+	VMAXPS       Y0, Y3, Y3
+	VMAXPS       Y0, Y4, Y4
+	VMULPS       Y1, Y1, Y1
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VMULPS       Y4, Y4, Y4
+	VMULPS       Y1, Y1, Y1
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VMULPS       Y4, Y4, Y4
+	VMOVUPS      Y1, (DI)(DX*1)
+	VMOVUPS      Y2, 32(DI)(DX*1)
+	VMOVUPS      Y3, 64(DI)(DX*1)
+	VMOVUPS      Y4, 96(DI)(DX*1)
+	LEAQ         128(DX), DX
+	LEAQ         -128(CX), CX
+	JMP          vectors2
+
+vectors2_done:
+	CMPQ CX, $+1
+	JL   tail3_done
+
+tail3:
+	VMOVQ        CX, X15
+	VPBROADCASTD X15, Y15
+	VPCMPGTD     laneOffsets<>+0(SB), Y15, Y15
+	VMASKMOVPS   (SI)(DX*1), Y15, Y1
+	VBROADCASTSS 12(R10), Y0
+	VMAXPS       Y0, Y1, Y1
+	VMULPS       Y1, Y1, Y1
+	VMULPS       Y1, Y1, Y1
+	VMASKMOVPS   Y1, Y15, (DI)(DX*1)
+	LEAQ         32(DX), DX
+	SUBQ         $+32, CX
+	JG           tail3
+
+tail3_done:
+	ADDQ operands_aRow+0(AX), SI
+	ADDQ operands_bRow+0(AX), R11
+	ADDQ operands_cRow+0(AX), DI
+	SUBQ $+1, BX
+	JG   row1
+	VZEROUPPER
+	RET
+
 // func sinCosAVX2(o *struct{})
 // Requires: AVX, AVX2, FMA3
 TEXT ·sinCosAVX2(SB), NOSPLIT, $0-8

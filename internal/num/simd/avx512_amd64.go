@@ -22,6 +22,8 @@ func runAVX512(k kernel, o *operands) {
 		expRootAVX512(o)
 	case maternKernel:
 		maternAVX512(o)
+	case fourthKernel:
+		fourthAVX512(o)
 	case sinCosKernel:
 		sinCosAVX512(o)
 	case axpy32Kernel:
@@ -60,6 +62,9 @@ func expRootAVX512(o *operands)
 
 //go:noescape
 func maternAVX512(o *operands)
+
+//go:noescape
+func fourthAVX512(o *operands)
 
 //go:noescape
 func sinCosAVX512(o *operands)

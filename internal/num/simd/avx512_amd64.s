@@ -2841,6 +2841,75 @@ tail3_done:
 	VZEROUPPER
 	RET
 
+// func fourthAVX512(o *struct{})
+// Requires: AVX, AVX512F
+TEXT ·fourthAVX512(SB), NOSPLIT, $0-8
+	MOVQ o+0(FP), AX
+	MOVQ operands_a+0(AX), SI
+	MOVQ operands_b+0(AX), R11
+	MOVQ operands_c+0(AX), DI
+	MOVQ operands_coefficients+0(AX), R10
+	MOVQ operands_rows+0(AX), BX
+
+row1:
+	XORQ DX, DX
+	MOVQ operands_width+0(AX), CX
+
+vectors2:
+	CMPQ         CX, $+256
+	JL           vectors2_done
+	VMOVUPS      (SI)(DX*1), Z1
+	VMOVUPS      64(SI)(DX*1), Z2
+	VMOVUPS      128(SI)(DX*1), Z3
+	VMOVUPS      192(SI)(DX*1), Z4
+	VBROADCASTSS 12(R10), Z0
+	VMAXPS       Z0, Z1, Z1
+	VMAXPS       Z0, Z2, Z2
+	VMAXPS       Z0, Z3, Z3
+	VMAXPS       Z0, Z4, Z4
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z2, Z2, Z2
+	VMULPS       Z3, Z3, Z3
+	VMULPS       Z4, Z4, Z4
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z2, Z2, Z2
+	VMULPS       Z3, Z3, Z3
+	VMULPS       Z4, Z4, Z4
+	VMOVUPS      Z1, (DI)(DX*1)
+	VMOVUPS      Z2, 64(DI)(DX*1)
+	VMOVUPS      Z3, 128(DI)(DX*1)
+	VMOVUPS      Z4, 192(DI)(DX*1)
+	LEAQ         256(DX), DX
+	LEAQ         -256(CX), CX
+	JMP          vectors2
+
+vectors2_done:
+	CMPQ CX, $+1
+	JL   tail3_done
+
+tail3:
+	VMOVQ        CX, X31
+	VPBROADCASTD X31, Z31
+	VPCMPGTD     laneOffsets<>+0(SB), Z31, K1
+	VMOVUPS.Z    (SI)(DX*1), K1, Z1
+	VBROADCASTSS 12(R10), Z0
+	VMAXPS       Z0, Z1, Z1
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z1, Z1, Z1
+	VMOVUPS      Z1, K1, (DI)(DX*1)
+	LEAQ         64(DX), DX
+	SUBQ         $+64, CX
+	JG           tail3
+
+tail3_done:
+	ADDQ operands_aRow+0(AX), SI
+	ADDQ operands_bRow+0(AX), R11
+	ADDQ operands_cRow+0(AX), DI
+	SUBQ $+1, BX
+	JG   row1
+	VZEROUPPER
+	RET
+
 // func sinCosAVX512(o *struct{})
 // Requires: AVX, AVX512F
 TEXT ·sinCosAVX512(SB), NOSPLIT, $0-8

@@ -57,6 +57,11 @@ func Matern(dst, src Matrix, scale, c1, c2 float32) {
 	elementwise(k, &dst, &dst, &src, &co)
 }
 
+// Fourth sets dst = src⁴, for src in [0, 1]. Results stop falling where those of [Exp] do.
+func Fourth(dst, src Matrix) {
+	elementwise(fourthKernel, &dst, &dst, &src, &coefficients{floor: 0x1p-15})
+}
+
 // SinCos sets sin and cos to the sine and cosine of 2π·turns, to within 2e-6 for
 // any finite turns. Either destination may be turns itself.
 func SinCos(sin, cos, turns Matrix) { elementwise(sinCosKernel, &sin, &cos, &turns, &fixed) }

@@ -2,6 +2,7 @@ package simd
 
 import (
 	"math"
+	"slices"
 	"testing"
 )
 
@@ -44,7 +45,8 @@ var (
 			func(v float64) float64 { return math.Cos(2 * math.Pi * math.Mod(v, 1)) }, -3, 3, 2e-6,
 		},
 	}
-	elementwiseCases = append(decayCases, waveCases...)
+	fourthCase       = elementwiseCase{"Fourth", Fourth, func(v float64) float64 { return math.Pow(v, 4) }, 0, 1, 2e-7}
+	elementwiseCases = slices.Concat(decayCases, waveCases, []elementwiseCase{fourthCase})
 )
 
 func forEveryFunction(t *testing.T, cases []elementwiseCase, test func(*testing.T, elementwiseCase)) {

@@ -22,6 +22,8 @@ func runNEON(k kernel, o *operands) {
 		expRootNEON(o)
 	case maternKernel:
 		maternNEON(o)
+	case fourthKernel:
+		fourthNEON(o)
 	case sinCosKernel:
 		sinCosNEON(o)
 	case axpy32Kernel:
@@ -60,6 +62,9 @@ func expRootNEON(o *operands)
 
 //go:noescape
 func maternNEON(o *operands)
+
+//go:noescape
+func fourthNEON(o *operands)
 
 //go:noescape
 func sinCosNEON(o *operands)

@@ -3158,6 +3158,82 @@ tail3_done:
 	BGT row1
 	RET
 
+// func fourthNEON(o *operands)
+TEXT ·fourthNEON(SB), NOSPLIT, $0-8
+	MOVD o+0(FP), R0
+	MOVD operands_a(R0), R4
+	MOVD operands_b(R0), R9
+	MOVD operands_c(R0), R5
+	MOVD operands_coefficients(R0), R8
+	MOVD operands_rows(R0), R1
+row1:
+	MOVD ZR, R3
+	MOVD operands_width(R0), R2
+vectors2:
+	CMP $64, R2
+	BLT vectors2_done
+	ADD R3<<0, R4, R13
+	FMOVQ 0(R13), F1
+	ADD R3<<0, R4, R13
+	FMOVQ 16(R13), F2
+	ADD R3<<0, R4, R13
+	FMOVQ 32(R13), F3
+	ADD R3<<0, R4, R13
+	FMOVQ 48(R13), F4
+	ADD $12, R8, R13
+	VLD1R (R13), [V0.S4]
+	WORD $0x4e20c421 // fmaxnm v1.4s, v1.4s, v0.4s
+	WORD $0x4e20c442 // fmaxnm v2.4s, v2.4s, v0.4s
+	WORD $0x4e20c463 // fmaxnm v3.4s, v3.4s, v0.4s
+	WORD $0x4e20c484 // fmaxnm v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	ADD R3<<0, R5, R13
+	FMOVQ F1, 0(R13)
+	ADD R3<<0, R5, R13
+	FMOVQ F2, 16(R13)
+	ADD R3<<0, R5, R13
+	FMOVQ F3, 32(R13)
+	ADD R3<<0, R5, R13
+	FMOVQ F4, 48(R13)
+	ADD $64, R3, R3
+	SUB $64, R2, R2
+	B vectors2
+vectors2_done:
+	CMP $1, R2
+	BLT tail3_done
+tail3:
+	MOVD R2, R14
+	VMOVI $0, V1.B16
+	ADD R3<<0, R4, R13
+	LOAD_MASKED(V1)
+	ADD $12, R8, R13
+	VLD1R (R13), [V0.S4]
+	WORD $0x4e20c421 // fmaxnm v1.4s, v1.4s, v0.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	ADD R3<<0, R5, R13
+	STORE_MASKED(V1)
+	ADD $16, R3, R3
+	SUBS $16, R2
+	BGT tail3
+tail3_done:
+	MOVD operands_aRow(R0), R13
+	ADD R13, R4
+	MOVD operands_bRow(R0), R13
+	ADD R13, R9
+	MOVD operands_cRow(R0), R13
+	ADD R13, R5
+	SUBS $1, R1
+	BGT row1
+	RET
+
 // func sinCosNEON(o *operands)
 TEXT ·sinCosNEON(SB), NOSPLIT, $0-8
 	MOVD o+0(FP), R0

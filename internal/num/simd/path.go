@@ -35,6 +35,7 @@ const (
 	expKernel                    // C = exp(−scale·A)
 	expRootKernel                // C = exp(−scale·√A)
 	maternKernel                 // the same, times a quadratic
+	fourthKernel                 // C = max(A, floor)⁴
 	sinCosKernel                 // C, B = sin, cos of 2π·A
 	axpy32Kernel                 // c += b[0]·a
 	axpy64Kernel

@@ -79,6 +79,11 @@ func elementwiseGo(k kernel, c, b, a []float32, co *coefficients) {
 			y := exp2(x)
 			c[j] = y + y*(x*(co.linear+x*co.quadratic))
 		}
+	case fourthKernel:
+		for j, v := range a {
+			v = max(v, co.floor)
+			c[j] = (v * v) * (v * v)
+		}
 	case sinCosKernel:
 		for j, v := range a {
 			r := v - float32(math.RoundToEven(float64(v)))

@@ -148,6 +148,16 @@ func maternKernel(e *emitter) {
 	})
 }
 
+func fourthKernel(e *emitter) {
+	elementwise(e, 1, func(g group) {
+		g.load(0)
+		g.applyConstant(maximum, 0, 0, coefFloor)
+		g.apply(multiply, 0, 0, 0)
+		g.apply(multiply, 0, 0, 0)
+		g.store(cStrip, 0)
+	})
+}
+
 // sinCosKernel writes sines to C and cosines to B.
 func sinCosKernel(e *emitter) {
 	const r, square, y variable = 0, 1, 2

@@ -35,6 +35,7 @@ var kernels = []struct {
 	{"exp", expKernel(false)},
 	{"expRoot", expKernel(true)},
 	{"matern", maternKernel},
+	{"fourth", fourthKernel},
 	{"sinCos", sinCosKernel},
 	{"axpy32", axpyKernel(single)},
 	{"axpy64", axpyKernel(double)},

@@ -84,12 +84,16 @@ const hugeLoss = 100
 func (c Course) Losses(b mkl.Batch, scores []float32, level float64) []float32 {
 	huge := hugeLoss * max(level, 1)
 	loss, k := c.Labels.Loss(), c.Labels.Outputs()
-	losses := make([]float32, b.Rows)
+	losses, plain := make([]float32, b.Rows), k == 1 && loss.Type == mkl.Squared // which costs less than a call
 	for i := range losses {
 		if b.Weights != nil && b.Weights[i] == 0 {
 			continue
 		}
-		value := loss.Value(b.Labels[i*k:][:k], scores[i*k:][:k])
+		miss := float64(scores[i]) - float64(b.Labels[i])
+		value := miss * miss / 2
+		if !plain {
+			value = loss.Value(b.Labels[i*k:][:k], scores[i*k:][:k])
+		}
 		if value*0 != 0 {
 			value = math.MaxFloat32
 		}
