@@ -185,10 +185,10 @@ func (r *Race) Level() float64 { return r.mixture.level }
 // Strength returns the leader's.
 func (r *Race) Strength() float64 { return r.leader().strength }
 
-// heaviest returns the racer with the largest share of the mixture.
+// heaviest returns the racer with the largest share of the mixture. The leader stands for the constant.
 func (r *Race) heaviest() *racer {
 	members := r.members()
-	return members[floats.MaxIdx(r.mixture.shares[:len(members)])]
+	return members[floats.MaxIdx(r.mixture.shares)%len(members)]
 }
 
 // HalfLife returns that of the racer with the largest share, or 0 for none.
