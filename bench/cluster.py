@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 from harness import ROOT, scratch, write_config
@@ -77,6 +77,17 @@ def send(topic: str, tables: Iterable[Any], partition: int = 0) -> None:
     """Send tables to a partition."""
     for table in tables:
         send_values(topic, arrow_messages([table]), partition)
+
+
+def read(topic: str) -> Iterator[bytes]:
+    """Yield the values on a topic, a partition at a time."""
+    consumer = Consumer({"bootstrap.servers": broker(), "group.id": f"{topic}-reader", "enable.partition.eof": True})
+    for partition in consumer.list_topics(topic, timeout=10).topics[topic].partitions:
+        consumer.assign([TopicPartition(topic, partition, 0)])
+        while (message := consumer.poll(60)) is not None and not message.error():
+            if value := message.value():
+                yield value
+    consumer.close()
 
 
 def job(topic: str, config: Mapping[str, Any]) -> Path:

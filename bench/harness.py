@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -91,6 +92,21 @@ def inspect(*source: object) -> dict[str, Any]:
     """Return what `inspect --json` says of a model."""
     description: dict[str, Any] = json.loads(pipeline("inspect", "--json", *source).output)
     return description
+
+
+def go_benchmark(package: str, name: str, unit: str, **variables: str) -> float:
+    """Return the median of three runs of a Go benchmark's figure, on one core."""
+    command = ["go", "test", "-run", "^$", "-bench", f"^Benchmark{name}$", "-cpu", "1", "-count", "3", package]
+    done = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True, env=os.environ | variables)
+    return statistics.median(map(float, re.findall(rf"(\S+) {re.escape(unit)}", done.stdout)))
+
+
+def row_microseconds(model: Path, frame: Any, call: str) -> float:
+    """Return what Predict or Explain takes in Go, on a data frame's last row."""
+    row = frame.iloc[-1].to_json(date_format="iso")
+    return (
+        go_benchmark("./model", f"File/{call}", "ns/op", ETASTREAM_TEST_MODEL=str(model), ETASTREAM_TEST_ROW=row) / 1e3
+    )
 
 
 def write_config(name: str, config: Mapping[str, Any]) -> Path:

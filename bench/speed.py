@@ -2,9 +2,7 @@
 
 import functools
 import itertools
-import re
 import statistics
-import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +13,7 @@ import harness
 import numpy as np
 import peers
 import workload
-from harness import Run, pipeline, table, write_config
+from harness import Run, go_benchmark, pipeline, table, write_config
 from sklearn.linear_model import SGDRegressor
 from threadpoolctl import threadpool_limits
 from workload import ROWS, reference_config, reference_rows, reference_tables, reference_test, rmse
@@ -96,13 +94,6 @@ def test_error(config: Path) -> float:
     x, y = reference_test()
     lines = pipeline("predict", workload.write_arrow("test", workload.to_table(x, y)), "-c", config).output
     return rmse(np.array([float(line.split(",")[0]) for line in lines.splitlines()[1:]]), y)
-
-
-def go_benchmark(package: str, name: str, unit: str) -> float:
-    """Return the median of a Go benchmark's figure, on one core."""
-    command = ["go", "test", "-run", "^$", "-bench", f"^Benchmark{name}$", "-cpu", "1", "-count", str(REPEATS), package]
-    output = subprocess.run(command, cwd=harness.ROOT, check=True, capture_output=True, text=True).stdout
-    return statistics.median(map(float, re.findall(rf"(\S+) {re.escape(unit)}", output)))
 
 
 def reference() -> None:

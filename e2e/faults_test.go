@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"maps"
 	"math/rand/v2"
@@ -76,7 +78,11 @@ func (w *stateWatch) add(r kafka.Record) error {
 		w.offered = append(w.offered, doc.To.Positions)
 		return err
 	case "manifest":
-		if err := json.Unmarshal(r.Value, &doc); err != nil || doc.Sequence <= w.sequence {
+		text, err := gzip.NewReader(bytes.NewReader(r.Value))
+		if err != nil {
+			return err
+		}
+		if err := json.NewDecoder(text).Decode(&doc); err != nil || doc.Sequence <= w.sequence {
 			return err
 		}
 		var waiting []map[int]position

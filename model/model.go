@@ -1,8 +1,9 @@
 // Package model uses the models that an etastream job publishes. [Load] reads one
 // from a file, and [Follow] keeps up with the job's model topic.
 //
-// A [Model] is safe for concurrent use. It never changes, but a followed one's history keeps up with its topic. A [Follower] swaps whole
-// models, so each prediction comes from exactly one version, and says which.
+// A [Model] is safe for concurrent use. It never changes, but a followed one's history keeps
+// up with its topic. A [Follower] swaps whole models,
+// so each prediction comes from exactly one version, and says which.
 package model
 
 import (
@@ -71,7 +72,7 @@ type Feature struct {
 // Features returns the columns that the model reads, in the order that
 // [Model.PredictNumbers] takes them. Another lineage may have other features.
 func (m *Model) Features() []Feature {
-	columns := m.p.Columns()
+	columns := m.p.Basis.Columns()
 	features := make([]Feature, len(columns))
 	for i, f := range columns {
 		features[i] = Feature{f.Name, string(f.Kind), f.Length}

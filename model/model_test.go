@@ -164,10 +164,14 @@ func TestPredictNumbers(t *testing.T) {
 	wantError(t, load(t, "columns").PredictNumbers(out, nil), "use Predict")
 }
 
-func TestOneRowDoesNotAllocate(t *testing.T) {
+func skipUnderRace(t *testing.T) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector makes sync.Pool drop items")
 	}
+}
+
+func TestOneRowDoesNotAllocate(t *testing.T) {
+	skipUnderRace(t)
 	out := make([]Prediction, 1)
 	for _, name := range []string{"nystrom", "rff", "softmax"} {
 		m := load(t, name)

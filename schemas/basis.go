@@ -18,6 +18,8 @@ type Basis struct {
 	Inputs  []Input  `json:"inputs"`
 	History *History `json:"history,omitempty"`
 	Kernels []Kernel `json:"-"`
+	// Reference may be nil. Scores do not depend on it.
+	Reference *Reference `json:"reference,omitempty"`
 }
 
 // Kind says how a column is read.

@@ -28,7 +28,8 @@ func scoreRow(p *predict.Predictor) []float64 {
 		_ = layout.Set(rows, 0, f, cell)
 	}
 	scores := p.Rows(rows)
-	predict.Columns(p.Update, scores)
+	r, _ := p.Detail(rows, scores, predict.Asks{Explain: len(layout.Fields) < 8, Interval: map[bool]float64{true: 0.9}[len(p.Update.Classes) == 0]})
+	r.Columns()
 	return scores
 }
 

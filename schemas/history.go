@@ -16,7 +16,7 @@ type History struct {
 	Features   []Feature `json:"features"`
 }
 
-// Hour, as a column of a key, is the hour of the event's wall clock.
+// Hour stands, as a column of a key, for the hour of the event's wall clock.
 const Hour = "$hour"
 
 // Limits of a history.

@@ -21,6 +21,8 @@ type Update struct {
 
 	// HistoryTopic is where the history is published, if the basis reads one.
 	HistoryTopic string `json:"history_topic,omitempty"`
+	// HistoryLineage is that of its messages there.
+	HistoryLineage string `json:"history_lineage,omitempty"`
 
 	// Format is that of the basis. 0 stands for 1.
 	Format int `json:"-"`
@@ -34,6 +36,9 @@ type Update struct {
 	Kernels []string      `json:"-"`
 	Eta     []float64     `json:"-"`
 	W       [][][]float32 `json:"-"` // by output, then kernel; empty where η is 0
+
+	// Spreads has one for each label of a regression, once enough rows have been scored.
+	Spreads []Spread `json:"spreads,omitempty"`
 
 	Training
 }
@@ -59,6 +64,12 @@ type Training struct {
 	RecentUniform  Metrics `json:"recent_uniform_metrics,omitempty"`
 	// Join is set where events have a time. The metrics are then those of the predictions made at that time.
 	Join *Join `json:"join,omitempty"`
+	// Importance is the rise in the mean loss on recent rows when an input column is shuffled.
+	Importance map[string]float64 `json:"importance,omitempty"`
+	Columns    map[string]Column  `json:"columns,omitempty"`
+	// For two classes under the logistic loss, over the same rows as Metrics.
+	Thresholds  []Threshold `json:"thresholds,omitempty"`
+	Calibration []Band      `json:"calibration,omitempty"`
 	// NoBetterThanConstant is set while the model's recent loss is not clearly below a constant's.
 	NoBetterThanConstant bool `json:"no_better_than_constant,omitempty"`
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/etastream/etastream/schemas"
 )
 
-// The vectors pin format 1, so -update never overwrites one.
+// The vectors pin the formats, so -update never overwrites one.
 var update = flag.Bool("update", false, "write the test vectors that are missing")
 
 const vectorDir = "testdata/format1"
@@ -76,13 +76,13 @@ type vector struct {
 	Output map[string]any  `json:"output"`
 }
 
-func predictLines(t testing.TB, p *predict.Predictor, input []byte) map[string]any {
+func predictLines(t testing.TB, p *predict.Predictor, input []byte, asks predict.Asks) map[string]any {
 	batches, err := codec.JSON.Decode(context.Background(), input, p.Options(table.Options{}))
 	check(t, err)
-	scores, _, err := p.Batch(batches[0])
+	result, _, err := p.Ask(batches[0], asks)
 	check(t, err)
 	output := map[string]any{}
-	for _, column := range predict.Columns(p.Update, scores) {
+	for _, column := range result.Columns() {
 		output[column.Name] = map[table.Kind]any{table.Number: column.At(0).Num, table.String: column.At(0).Str}[column.At(0).Kind]
 	}
 	return output
@@ -101,12 +101,12 @@ func TestVectors(t *testing.T) {
 			lines := fixture(t, name+".jsonl", func() []byte {
 				var vectors []vector
 				for _, input := range r.inputs(t, p.Basis.Fields) {
-					vectors = append(vectors, vector{input, predictLines(t, p, input)})
+					vectors = append(vectors, vector{input, predictLines(t, p, input, predict.Asks{})})
 				}
 				return jsonLines(t, vectors)
 			})
 			for _, v := range parseLines[vector](t, lines) {
-				if got := predictLines(t, p, v.Input); !maps.EqualFunc(got, v.Output, near) {
+				if got := predictLines(t, p, v.Input, predict.Asks{}); !maps.EqualFunc(got, v.Output, near) {
 					t.Errorf("%.300s\n got %v\nwant %v", v.Input, got, v.Output)
 				}
 			}

@@ -126,19 +126,23 @@ func (f fixture) job(t *testing.T) *jobtest.Job {
 
 func fixturePath(name string) string { return filepath.Join("testdata", "format1", name+".json.gz") }
 
+func unpack(j *jobtest.Job, path string, into any) {
+	file, err := os.Open(path)
+	j.Must(err)
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	j.Must(err)
+	j.Must(json.NewDecoder(unpacked).Decode(into))
+}
+
 // eachFixture runs a test on each fixture's job, with its topics as they were stored.
 func eachFixture(t *testing.T, test func(*jobtest.Job, fixture)) {
 	for name, f := range fixtures {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			j := f.job(t)
-			file, err := os.Open(fixturePath(name))
-			j.Must(err)
-			defer file.Close()
-			unpacked, err := gzip.NewReader(file)
-			j.Must(err)
 			stored, k := storedTopics{}, &j.Config.Kafka
-			j.Must(json.NewDecoder(unpacked).Decode(&stored))
+			unpack(j, fixturePath(name), &stored)
 			j.CreateCompactable(k.State, k.Models)
 			for topic, records := range map[string][]kafka.Record{k.Input: stored.Input, k.State: stored.State, k.Models: stored.Models} {
 				j.Produce(topic, 0, records...)

@@ -26,6 +26,7 @@ func Run(ctx context.Context, cfg *config.Config, untilEnd bool, m *monitor.Moni
 		return unlessStopped(ctx, err)
 	}
 	defer session.Client.Close()
+	m.WatchBroker(session.Client.Away)
 	input, err := source.Await(ctx, cfg, session.Client, untilEnd, log)
 	if err == nil {
 		err = session.Begin(ctx)

@@ -2,6 +2,7 @@ package stages_test
 
 import (
 	"context"
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -37,7 +38,7 @@ func startWorker(j *jobtest.Job, untilEnd bool) *worker {
 	ctx, w.cancel = context.WithCancel(j.Context())
 	go func() {
 		defer close(w.done)
-		w.err = stages.Run(ctx, j.Config, untilEnd, w.monitor, w.Logger())
+		w.err = stages.Run(ctx, j.Config, untilEnd, w.monitor, slog.New(w.monitor.Watch(w.Logger().Handler())))
 	}()
 	j.Cleanup(func() {
 		if <-w.done; j.Failed() {

@@ -15,7 +15,7 @@ func inspectCommand() *cobra.Command {
 	var output, page string
 	cmd := &cobra.Command{
 		Use:     "inspect (--model MODEL | -c CFG)",
-		Short:   "Describe a model: its kernels' weights, its metrics and its history",
+		Short:   "Describe a model: which columns matter, its kernels' weights, its metrics and its versions",
 		Example: "  pipeline inspect --model rides.model\n  pipeline inspect -c job.yaml --json -o live.model",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -46,6 +46,6 @@ func inspectCommand() *cobra.Command {
 	f.register(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "save the model to this `file`")
-	cmd.Flags().StringVar(&page, "html", "", "write a report with the fitted curves to this `file`")
+	cmd.Flags().StringVar(&page, "html", "", "write a report with curves and thresholds to this `file`")
 	return cmd
 }

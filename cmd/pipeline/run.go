@@ -16,7 +16,7 @@ const needJob = config.NeedLabel | config.NeedKafka | config.NeedInput
 
 func runCommand() *cobra.Command {
 	var f configFlags
-	var untilEnd bool
+	var untilEnd, retrain bool
 	var backfill []string
 	cmd := &cobra.Command{
 		Use:   "run -c CFG",
@@ -30,7 +30,7 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if cfg.Backfill = backfill; slices.Contains(backfill, "-") {
+			if cfg.Backfill, cfg.Retrain = backfill, retrain; slices.Contains(backfill, "-") {
 				return usagef("--backfill needs files that it can read again after a restart, and not standard input")
 			}
 			return web.Serve(cfg, cfg.Name, slog.Default(), func(m *monitor.Monitor, log *slog.Logger) error {
@@ -41,5 +41,6 @@ func runCommand() *cobra.Command {
 	f.required(cmd)
 	cmd.Flags().BoolVar(&untilEnd, "until-end", false, "stop once a published model covers the input's end as of start-up")
 	cmd.Flags().StringArrayVar(&backfill, "backfill", nil, "a file or folder that a new job learns from before its topic; may be repeated")
+	cmd.Flags().BoolVar(&retrain, "retrain", false, "if the stored state does not fit the config, train afresh while the old model stays live")
 	return cmd
 }

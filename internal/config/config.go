@@ -98,6 +98,8 @@ type Config struct {
 	HTTP    HTTP
 
 	Backfill []string // the paths of run --backfill, which has no key
+	// Retrain is that flag of run.
+	Retrain bool
 }
 
 // Kafka names the cluster and the job's topics.
@@ -203,6 +205,13 @@ type Score struct {
 	Input, Output, Format, Group string
 	Keep                         []string // columns passed through
 	Inline                       bool
+	Asks                         Asks
+}
+
+// Asks is what is wanted besides scores.
+type Asks struct {
+	Explain             bool
+	Interval, Threshold float64
 }
 
 // HTTP configures the status server, which is off unless Listen is set.

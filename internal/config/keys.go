@@ -125,6 +125,9 @@ func jobKeys(c *Config) []key {
 		{"score.group", "", into(&c.Score.Group, text)},
 		{"score.keep", "", into(&c.Score.Keep, names)},
 		{"score.inline", "false", into(&c.Score.Inline, boolean)},
+		{"score.explain", "false", into(&c.Score.Asks.Explain, boolean)},
+		{"score.interval", "", into(&c.Score.Asks.Interval, probability)},
+		{"score.threshold", "", into(&c.Score.Asks.Threshold, probability)},
 
 		{"http.listen", "", into(&c.HTTP.Listen, listenAddress)},
 		{"http.predict", "false", into(&c.HTTP.Predict, boolean)},

@@ -47,6 +47,8 @@ func TestDefaults(t *testing.T) {
 			SessionTimeout: 6 * time.Second, OnLostOffset: Fail, MaxRejectShare: 0.5,
 		},
 		Data:    Data{Labels: []string{"y"}, Task: Auto, Warmup: 4096},
+		Labels:  Labels{Format: Arrow, MaxWaiting: 10_000_000},
+		History: History{MaxKeys: 5_000_000, Topic: "n.history"},
 		MKL:     MKL{Loss: Auto, Huber: 1.345, Norm: 1, Penalty: Group},
 		Publish: Publish{Every: 5 * time.Second, History: 16, Gate: true},
 		Score:   Score{Input: "n.requests", Output: "n.scores", Format: Arrow, Group: "n.score"},
@@ -88,7 +90,7 @@ kernels:
   - {type: linear, approx: rff, features: 9}
 mkl: {loss: hinge, lambda: 1e-5, half_life: none, batch: 64}
 publish: {every: 10ms, history: 3, gate: false}
-score: {input: in, output: out, group: sg, keep: [id]}
+score: {input: in, output: out, group: sg, keep: [id], explain: true, interval: 0.9, threshold: 0.25}
 http: {listen: ":0", predict: true, token_file: tf}
 `, Options{Need: needRun | NeedScore})
 	equal(t, got, &Config{
@@ -110,7 +112,7 @@ http: {listen: ":0", predict: true, token_file: tf}
 		},
 		MKL:     MKL{Loss: Hinge, Huber: 1.345, Lambda: 1e-5, Norm: 1, Penalty: Group, HalfLife: math.Inf(1), Batch: 64},
 		Publish: Publish{Every: 10 * time.Millisecond, History: 3},
-		Score:   Score{"in", "out", JSON, "sg", []string{"id"}, false},
+		Score:   Score{"in", "out", JSON, "sg", []string{"id"}, false, Asks{true, 0.9, 0.25}},
 		Labels:  Labels{Format: JSON, MaxWaiting: 1e7},
 		History: History{MaxKeys: 5e6},
 		HTTP:    HTTP{":0", true, "tf"},

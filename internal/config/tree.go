@@ -145,7 +145,7 @@ func (l *loader) unknownKey(at origin, prefix, name string, keys []key) {
 			guesses = append(guesses, k.path[:i+len(name)])
 		}
 	}
-	if like := closest(name, siblings); like != "" && (guesses == nil || editDistance(name, like) == 1) {
+	if like := closest(name, siblings); like != "" && (guesses == nil || editDistance(name, like) == 1 && like != name+"s") {
 		guesses = []string{prefix + like}
 	}
 	hint := didYouMean(strings.Join(slices.Compact(guesses), " or "))

@@ -137,6 +137,8 @@ func numeric(want string, w words, ok func(s string, x float64) bool) func(value
 	})
 }
 
+var probability = numeric("a number between 0 and 1", nil, func(_ string, x float64) bool { return x > 0 && x < 1 })
+
 func positive(w words) func(value) (float64, error) {
 	return numeric("a number above 0 (such as 1.5 or 1e-5)", w, func(_ string, x float64) bool { return x > 0 })
 }

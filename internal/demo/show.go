@@ -33,7 +33,7 @@ const (
 )
 
 func (s *show) play(ctx context.Context, keep bool) error {
-	fmt.Fprintf(s.out, "\n%8s %8s %8s %7s %7s %7s  %s\n", "payments", "learned", "waiting", "frauds", "caught", "false", "heaviest kernel of one column")
+	fmt.Fprintf(s.out, "\n%8s %8s %8s %7s %7s %7s  %s\n", "payments", "learned", "waiting", "frauds", "caught", "false", "heaviest history")
 	next := s.stream.Draw(stretch)
 	for line := 0; keep || line < lines; line++ {
 		if line >= lines { // the broker keeps every row, so go gently
@@ -48,7 +48,7 @@ func (s *show) play(ctx context.Context, keep bool) error {
 		}
 	}
 	fmt.Fprintln(s.out)
-	report.Eta(s.out, s.live.Get().Update)
+	report.Importance(s.out, s.live.Get().Update)
 	fmt.Fprintln(s.out, "\nNext: 'pipeline demo --write DIR' gives these data and their config, to try the other commands on.")
 	return nil
 }
@@ -106,8 +106,11 @@ func (s *show) test(ctx context.Context, some []payments.Payment) error {
 	}
 	u := s.live.Get().Update
 	weights := slices.DeleteFunc(monitor.Weights(u), func(w monitor.Weight) bool {
-		return !slices.ContainsFunc(s.live.Get().Basis.Fields, func(f schemas.Field) bool { return f.Name == w.Kernel })
+		return !slices.ContainsFunc(s.live.Get().Basis.Fields, func(f schemas.Field) bool {
+			return f.Name == w.Kernel && f.Feature > 0 && s.live.Get().Basis.History.Features[f.Feature-1].Key > 0
+		})
 	})
+	weights = append(weights, monitor.Weight{Kernel: "none"})
 	fmt.Fprintf(s.out, "%8d %8d %8d %7d %7d %7d  %s (η %.2f)\n", s.sent, u.Rows, u.Join.Waiting, frauds, caught, alarms, weights[0].Kernel, weights[0].Eta)
 	return nil
 }

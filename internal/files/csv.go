@@ -3,12 +3,11 @@ package files
 import (
 	"encoding/csv"
 	"io"
+	"slices"
 	"strings"
 
-	"github.com/etastream/etastream/internal/table"
-	"github.com/etastream/etastream/schemas"
-
 	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/table"
 )
 
 // csvWriter writes predictions. Its columns are those of the first call.
@@ -27,34 +26,27 @@ func inert(s string) string {
 	return s
 }
 
-// rows lays out scores as records, after writing the header if it is the first call.
-func (w *csvWriter) rows(u *schemas.Update, scores []float64) [][]string {
-	columns := map[string]table.Column{}
-	first := w.names == nil
-	for _, c := range predict.Columns(u, scores) {
-		if columns[c.Name] = c; first {
+// rows lays out a result as records, after writing the header if it is the first call.
+func (w *csvWriter) rows(r predict.Result) [][]string {
+	columns := r.Columns()
+	if w.names == nil {
+		for _, c := range columns {
 			w.names = append(w.names, c.Name)
 		}
-	}
-	if first {
 		_ = w.out.Write(w.names) // errors are sticky, and flush reports them
 	}
-	records := make([][]string, len(scores)/len(u.Intercept))
-	for i := range records {
-		records[i] = make([]string, len(w.names))
-		for j, name := range w.names {
-			c, ok := columns[name]
-			if !ok || name == "model_version" && u.Version == 0 {
-				continue
-			}
+	cells := make([]string, r.Len()*len(w.names))
+	for _, c := range columns {
+		j := slices.Index(w.names, c.Name)
+		for i := 0; j >= 0 && i < c.Len() && (c.Name != "model_version" || r.Update.Version > 0); i++ {
 			if cell := c.At(i); cell.Kind == table.String {
-				records[i][j] = inert(cell.Str)
+				cells[i*len(w.names)+j] = inert(cell.Str)
 			} else if cell.Kind != table.Missing {
-				records[i][j] = cell.Text()
+				cells[i*len(w.names)+j] = cell.Text()
 			}
 		}
 	}
-	return records
+	return slices.Collect(slices.Chunk(cells, len(w.names)))
 }
 
 func (w *csvWriter) flush() error {

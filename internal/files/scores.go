@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -21,7 +22,7 @@ func NewScoreWriter(out io.Writer) *ScoreWriter { return &ScoreWriter{out: newCS
 
 // Scored takes the scores of the next rows that get any.
 func (w *ScoreWriter) Scored(u *schemas.Update, scores []float64) {
-	w.records = append(w.records, w.out.rows(u, scores)...)
+	w.records = append(w.records, w.out.rows(predict.Result{Update: u, Scores: scores})...)
 }
 
 // Forecast books the next input rows together with their scores. Without outputs they have none.
@@ -41,11 +42,12 @@ func (w *ScoreWriter) Taken(rows, warmup int, faults encode.Faults) error {
 		w.waiting = append(w.waiting, i >= warmup && faults[i] == nil)
 	}
 	for ; w.out.names != nil && len(w.waiting) > 0; w.waiting = w.waiting[1:] {
-		record := make([]string, len(w.out.names))
-		if w.waiting[0] {
-			if len(w.records) == 0 {
-				break
-			}
+		var record []string
+		if !w.waiting[0] {
+			record = make([]string, len(w.out.names))
+		} else if len(w.records) == 0 {
+			break
+		} else {
 			record, w.records = w.records[0], w.records[1:]
 		}
 		if err := w.out.out.Write(record); err != nil {

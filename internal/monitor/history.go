@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -21,7 +22,7 @@ const (
 type History struct {
 	Progress []Progress
 	Models   []Model
-	Events   []Event // the newest ones
+	Events   []report.Event // the newest ones
 }
 
 // Progress is how far the job had come at one moment.
@@ -29,6 +30,8 @@ type Progress struct {
 	Time time.Time `json:"time"`
 	Rows int64     `json:"rows"`
 	Lag  int64     `json:"lag"`
+
+	taken, rejected int64
 }
 
 // Model is what is remembered of a model that was live from Time on.
@@ -36,22 +39,15 @@ type Model struct {
 	Time    time.Time
 	Version int64
 	// Heaviest holds the largest η in falling order, and Total is the sum of all.
-	Heaviest                  []Weight
-	Total                     float64
-	Recent, Constant, Uniform schemas.Metrics
+	Heaviest                           []Weight
+	Total                              float64
+	Recent, Constant, Uniform, Learner schemas.Metrics
 }
 
 // Weight is one kernel's η.
 type Weight struct {
 	Kernel string  `json:"kernel"`
 	Eta    float64 `json:"eta"`
-}
-
-// Event is something that happened once.
-type Event struct {
-	Time time.Time `json:"time"`
-	Kind string    `json:"kind"` // drift, basis, gate, rollback, resume or lost
-	Rows int64     `json:"rows"`
 }
 
 // Weights returns the η of a model's kernels, the heaviest first. Their names are
@@ -73,7 +69,12 @@ func (h *History) addProgress(now time.Time, s Sample) {
 	if n := len(h.Progress); n > 0 && now.Sub(h.Progress[n-1].Time) < time.Second {
 		return
 	}
-	p := Progress{Time: now, Rows: s.Rows}
+	p := Progress{Time: now, Rows: s.Rows, taken: s.taken(), rejected: s.rejected()}
+	if n := len(h.Models); n > 0 && len(s.Learner) > 0 {
+		m := h.Models[n-1]
+		m.Time, m.Recent, m.Learner, m.Uniform = now, s.Live, s.Learner, nil
+		h.Models = thin(append(h.Models, m), func(m Model) time.Time { return m.Time })
+	}
 	for _, lag := range s.Lag {
 		p.Lag += lag
 	}
@@ -95,7 +96,7 @@ func (h *History) addModel(now time.Time, u *schemas.Update) {
 func (h *History) addEvents(now time.Time, old, s Sample) {
 	add := func(happened bool, kind string) {
 		if happened {
-			h.Events = append(h.Events, Event{now, kind, s.Rows})
+			h.Events = append(h.Events, report.Event{Time: now, Kind: kind, Rows: s.Rows})
 		}
 	}
 	add(s.Drifts > old.Drifts, "drift")

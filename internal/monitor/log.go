@@ -24,6 +24,7 @@ func (w watcher) Handle(ctx context.Context, r slog.Record) error {
 		w.monitor.errors.Add(1)
 	case r.Level >= slog.LevelWarn:
 		w.monitor.warnings.Add(1)
+		w.monitor.noteWarning(r)
 	}
 	if !w.next.Enabled(ctx, r.Level) {
 		return nil
@@ -37,4 +38,16 @@ func (w watcher) WithAttrs(attrs []slog.Attr) slog.Handler {
 
 func (w watcher) WithGroup(name string) slog.Handler {
 	return watcher{w.monitor, w.next.WithGroup(name)}
+}
+
+// noteWarning keeps what a job that has not started is waiting for.
+func (m *Monitor) noteWarning(r slog.Record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.status.Observed.IsZero() {
+		m.warning = r.Message
+		for attr := range r.Attrs {
+			m.warning += " (" + attr.String() + ")"
+		}
+	}
 }

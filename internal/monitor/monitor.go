@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/report"
@@ -20,10 +21,14 @@ import (
 // is unhealthy. It outlasts a rebalance, and the building of a basis on a slow CPU.
 const Patience = 2 * time.Minute
 
+// outage is how long calls to Kafka may fail before the job is unhealthy.
+const outage = 5 * time.Second
+
 // Sample is the job's state at one moment. Totals are the whole job's. They
 // survive restarts, and can step back a little when a worker redoes rows.
 type Sample struct {
 	Rows                          int64
+	Learned                       int64            // is set to Rows, and may step back
 	RejectedRows                  map[string]int64 // by reason
 	RejectedMessages, LostOffsets int64
 	Skipped                       int64             // changes that held no row
@@ -36,9 +41,15 @@ type Sample struct {
 	// Fetched is when the broker last answered for the most neglected of those
 	// partitions. It is zero if there are none, or if one has had no answer yet.
 	Fetched   time.Time
-	Held      string // "", "gate" or "rollback"
+	Held      string // "", "gate", "rollback" or "retrain"
 	GateHolds int64
 	History   []report.Version
+	Past      []report.Event // the drifts that are stored
+	// Under a hold, the recent metrics of the live model and of the learner. Either may be empty.
+	Live, Learner schemas.Metrics
+	Relearning    bool // it reads again what the live model was trained on
+	Scoring       bool // it is the score command
+	Spare         bool // it reads no partition
 }
 
 // Status is a copy of what a Monitor knows now. Its maps and slices are shared
@@ -52,6 +63,7 @@ type Status struct {
 	Warnings, Errors int64     // records logged
 	// Problem says why the job is unhealthy, and is empty if it is healthy.
 	Problem string
+	Verdict Verdict
 }
 
 // Monitor is safe for concurrent use.
@@ -65,6 +77,9 @@ type Monitor struct {
 	status   Status
 	answered time.Time // the last time that no fetch was known to be overdue
 	history  History
+	away     func() kafka.Fault
+	warning  string    // the last one of the start
+	moved    time.Time // when rows last came
 }
 
 // New returns the monitor of a job that is starting.
@@ -77,6 +92,13 @@ func New(name string) *Monitor {
 		m.history.addModel(time.Now(), p.Update)
 	}}
 	return m
+}
+
+// WatchBroker tells the monitor how to ask what is being waited out.
+func (m *Monitor) WatchBroker(away func() kafka.Fault) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.away = away
 }
 
 // Observe records the job's state, and that its loop is alive. The loop calls it
@@ -93,8 +115,13 @@ func (m *Monitor) Observe(s Sample) {
 	case first || len(s.Lag) == 0:
 		m.answered = now
 	}
-	if !first {
+	if first {
+		m.history.Events = slices.Clone(s.Past)
+	} else {
 		m.history.addEvents(now, old, s)
+	}
+	if first || s.taken() != old.taken() {
+		m.moved = now
 	}
 	m.history.addProgress(now, s)
 	m.status.Sample, m.status.Observed = s, now
@@ -109,7 +136,7 @@ func (s Sample) after(old Sample) Sample {
 		rejected[reason] = max(rejected[reason], n)
 	}
 	s.RejectedRows, s.Lag, s.History = rejected, maps.Clone(s.Lag), slices.Clone(s.History)
-	s.Rows = max(s.Rows, old.Rows)
+	s.Learned, s.Rows = s.Rows, max(s.Rows, old.Rows)
 	s.RejectedMessages = max(s.RejectedMessages, old.RejectedMessages)
 	s.LostOffsets = max(s.LostOffsets, old.LostOffsets)
 	s.Skipped = max(s.Skipped, old.Skipped)
@@ -126,7 +153,13 @@ func (m *Monitor) Status() Status {
 	s := m.status
 	s.Warnings, s.Errors = m.warnings.Load(), m.errors.Load()
 	since := func(t time.Time) time.Duration { return time.Since(t).Truncate(time.Second) }
+	var away kafka.Fault
+	if m.away != nil {
+		away = m.away()
+	}
 	switch {
+	case away.Cause != nil && since(away.Since) >= outage:
+		s.Problem = fmt.Sprintf("Kafka has been away since %s (%v): check the brokers and the network; the job loses nothing, and goes on when they are back", clock(away.Since), away.Cause)
 	case s.Observed.IsZero():
 		if since(s.Started) > Patience {
 			s.Problem = fmt.Sprintf("the job has not finished starting after %v", since(s.Started))
@@ -138,6 +171,7 @@ func (m *Monitor) Status() Status {
 	case since(m.answered) > Patience:
 		s.Problem = fmt.Sprintf("the broker has not answered a fetch for %v", since(m.answered))
 	}
+	s.Verdict = m.verdict(&s, away.Cause != nil && s.Problem != "")
 	return s
 }
 

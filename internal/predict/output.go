@@ -39,10 +39,11 @@ func Probabilities(dst, scores []float64) {
 	}
 }
 
-// Columns lays out rows' scores as the columns that users get: prediction (or
-// prediction_<label> for each of several), score, p_<class> and model_version.
+// Columns lays out the result as users get it: prediction (or prediction_<label> for
+// each of several), score, p_<class>, what was asked for, and model_version.
 // A row whose scores are NaN has only the version.
-func Columns(u *schemas.Update, scores []float64) []table.Column {
+func (r Result) Columns() []table.Column {
+	u, scores := r.Update, r.Scores
 	k := len(u.Intercept)
 	n := len(scores) / k
 	output := func(values []float64, j, of int) []float64 {
@@ -58,7 +59,7 @@ func Columns(u *schemas.Update, scores []float64) []table.Column {
 		cells := make([]table.Cell, n)
 		for i := range cells {
 			if row := scores[i*k:][:k]; !math.IsNaN(row[0]) {
-				cells[i] = table.Cell{Kind: table.String, Str: u.Classes[Class(len(u.Classes), row)]}
+				cells[i] = table.Cell{Kind: table.String, Str: u.Classes[r.class(row)]}
 			}
 		}
 		columns = append(columns, table.Cells("prediction", cells))
@@ -83,5 +84,18 @@ func Columns(u *schemas.Update, scores []float64) []table.Column {
 			columns = append(columns, table.Numbers("p_"+class, output(p, j, c)))
 		}
 	}
+	for j, name := range r.Names {
+		columns = append(columns, table.Numbers(name, output(r.Extra, j, len(r.Names))))
+	}
 	return append(columns, table.Numbers("model_version", slices.Repeat([]float64{float64(u.Version)}, n)))
+}
+
+func (r Result) class(scores []float64) int {
+	switch classes := len(r.Update.Classes); {
+	case r.Threshold == 0 || classes != 2:
+		return Class(classes, scores)
+	case 1/(1+math.Exp(-scores[0])) >= r.Threshold:
+		return 1
+	}
+	return 0
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/feature/history"
 	"github.com/etastream/etastream/internal/num/simd"
+	"github.com/etastream/etastream/internal/predict/explain"
+	"github.com/etastream/etastream/internal/predict/interval"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
@@ -24,6 +26,8 @@ type Predictor struct {
 	folded  simd.Matrix
 	idle    []bool
 	reads   func(column string) bool
+	// Explainer gives reasons, curves and importance.
+	Explainer *explain.Model
 }
 
 // Open decodes a model file's two parts.
@@ -61,7 +65,7 @@ func New(b *basis.Basis, u *schemas.Update) (*Predictor, error) {
 	}
 	p := &Predictor{Update: u, Basis: b}
 	var names []string
-	for _, f := range p.Columns() {
+	for _, f := range p.Basis.Columns() {
 		names = append(names, f.Name)
 	}
 	p.reads = table.Among(names)
@@ -86,7 +90,8 @@ func New(b *basis.Basis, u *schemas.Update) (*Predictor, error) {
 	if slices.ContainsFunc(p.folded.Data, func(v float32) bool { return v*0 != 0 }) {
 		return nil, errors.New("the model's weights overflow")
 	}
-	return p, nil
+	p.Explainer = explain.New(b, len(u.W), p)
+	return p, interval.Check(u.Spreads, len(u.W), b.Layout)
 }
 
 // Outputs returns the number of scores that a row gets.
@@ -98,23 +103,6 @@ func Outputs(labels, classes int) int {
 		return 1
 	}
 	return labels
-}
-
-// Columns returns those that a row is read from: the fields, and what only the history needs.
-func (p *Predictor) Columns() []schemas.Field {
-	columns := slices.DeleteFunc(slices.Clone(p.Basis.Fields), func(f schemas.Field) bool { return f.Feature > 0 })
-	for i := 0; p.Basis.Plan != nil && i < len(p.Basis.Plan.Columns); i++ {
-		f := schemas.Field{Name: p.Basis.Plan.Columns[i], Kind: schemas.Category}
-		if i == 0 {
-			f = p.Basis.Plan.Time
-		} else if i <= len(p.Basis.Plan.Numbers) {
-			f.Kind = schemas.Number
-		}
-		if !slices.ContainsFunc(columns, func(other schemas.Field) bool { return other.Name == f.Name }) {
-			columns = append(columns, f)
-		}
-	}
-	return columns
 }
 
 // ErrNoHistory means that a model cannot score, since it has come without its history.
@@ -153,7 +141,7 @@ func (p *Predictor) Read(b *table.Batch) (encode.Rows, encode.Faults, error) {
 // are named in keep are read as well.
 func (p *Predictor) Options(o table.Options, keep ...string) table.Options {
 	names := slices.Clone(keep)
-	for _, f := range p.Columns() {
+	for _, f := range p.Basis.Columns() {
 		names = append(names, f.Name)
 		if f.Kind == schemas.Category || f.Kind == schemas.Text || f.Lenient {
 			o.Text = append(slices.Clip(o.Text), f.Name)
@@ -172,18 +160,8 @@ func (p *Predictor) Options(o table.Options, keep ...string) table.Options {
 // Batch returns the scores of a batch's rows, one per output. A row with a fault
 // has NaN for its scores.
 func (p *Predictor) Batch(b *table.Batch) ([]float64, encode.Faults, error) {
-	rows, faults, err := p.Read(b)
-	if err != nil {
-		return nil, nil, err
-	}
-	p.findStrangers(b, &faults)
-	scores, k := p.Rows(rows), len(p.Update.W)
-	for row := range faults {
-		for j := range k {
-			scores[row*k+j] = math.NaN()
-		}
-	}
-	return scores, faults, nil
+	r, faults, err := p.Ask(b, Asks{})
+	return r.Scores, faults, err
 }
 
 // findStrangers faults the rows that have keys, but none of the model's. They would

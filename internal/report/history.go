@@ -46,10 +46,14 @@ func History(w io.Writer, job *Job) {
 		fmt.Fprintln(t)
 	}
 	t.Flush()
-	switch job.Held {
-	case "gate":
-		fmt.Fprintln(w, "\nThe gate is holding newer models back: they do worse on the newest rows.")
-	case "rollback":
-		fmt.Fprintln(w, "\nA rollback is holding newer models back until 'pipeline resume'.")
+	if job.Held != "" {
+		fmt.Fprintf(w, "\n%s\n", Holds[job.Held])
 	}
+}
+
+// Holds says what each hold means.
+var Holds = map[string]string{
+	"gate":     "The gate is holding newer models back: they do worse on the newest rows.",
+	"rollback": "A rollback is holding newer models back until 'pipeline resume'.",
+	"retrain":  "A new model is being trained under a changed config. The old one stays live until it does as well, or until 'pipeline resume'.",
 }

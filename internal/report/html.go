@@ -17,69 +17,44 @@ import (
 //go:embed html.tmpl
 var htmlSource string
 
-// The plotting area within a figure's view box, as html.tmpl draws it.
-const plotLeft, plotRight, plotTop, plotBottom = 52, 308, 8, 152
-
 type htmlPage struct {
 	*schemas.Update
-	Bars    []htmlBar
-	Idle    []string
-	Columns []string   // of the table of metrics
-	Table   [][]string // each row led by the metric's name
-	Figures []figure
-	Legend  []line // of the outputs, where there are several
+	Inputs, Bars []htmlBar
+	Idle, Names  []string
+	Headings     []string   // of the table of metrics
+	Table        [][]string // each row led by the metric's name
+	Curves       []figure
+	Flagging     []figure
+	Legend       []line // of the outputs, where there are several
 }
 
 type htmlBar struct {
-	Kernel       string
-	Eta, Percent float64
+	Name           string
+	Value, Percent float64
 }
 
-// figure is a curve in the coordinates of its view box.
-type figure struct {
-	htmlBar
-	Column, Note   string
-	XTicks, YTicks []tick
-	Rug            []float64
-	Lines          []line
-}
-
-type line struct {
-	Name, Points string
-	Hue          int
-}
-
-// HTML writes a page that needs no other file and runs no script: a model's
-// summary, η, metrics, and the curve of each active kernel that reads only one
-// number or time.
+// HTML writes a page that needs no other file and runs no script: a model's summary, its
+// columns' importance and curves, its thresholds and its η.
 func HTML(w io.Writer, p *predict.Predictor) error {
 	u := p.Update
-	page := htmlPage{Update: u}
+	page := htmlPage{Update: u, Names: Legend(u)}
 	page.addMetrics()
-	var active []int
-	for j, eta := range u.Eta {
-		if eta > 0 {
-			active = append(active, j)
-		} else {
-			page.Idle = append(page.Idle, u.Kernels[j])
-		}
+	page.addBars()
+	page.addFlagging()
+	outputs, unit := u.Labels, "mean prediction"
+	if len(u.Classes) > 0 {
+		outputs, unit = u.Classes[max(len(u.Classes)-len(u.Intercept), 0):], map[bool]string{false: "mean score", true: "mean probability"}[predict.Probabilistic(u)]
 	}
-	slices.SortStableFunc(active, func(a, b int) int { return cmp.Compare(u.Eta[b], u.Eta[a]) })
-	for _, j := range active {
-		bar := htmlBar{u.Kernels[j], u.Eta[j], math.Ceil(1000*u.Eta[j]/u.Eta[active[0]]) / 10}
-		page.Bars = append(page.Bars, bar)
-		c, err := curveOf(p, j)
-		if err != nil {
-			return fmt.Errorf("kernel %q: %w", u.Kernels[j], err)
-		}
-		if c != nil {
-			page.Figures = append(page.Figures, c.draw(bar, outputNames(u)))
-		}
+	if len(outputs) == 1 {
+		unit += " of " + outputs[0]
 	}
-	if len(page.Figures) > 0 && len(u.Intercept) > 1 {
-		page.Legend = page.Figures[0].Lines
+	for _, c := range curves(p) {
+		page.Curves = append(page.Curves, c.draw(unit, outputs))
 	}
-	t, err := template.New("report").Funcs(template.FuncMap{"join": strings.Join, "value": func(v *float64) float64 { return *v }}).Parse(htmlSource)
+	if len(page.Curves) > 0 && len(outputs) > 1 {
+		page.Legend = page.Curves[0].Lines
+	}
+	t, err := template.New("report").Funcs(template.FuncMap{"join": strings.Join, "value": func(v *float64) float64 { return *v }, "percent": func(v float64) string { return fmt.Sprintf("%.3g%%", 100*v) }}).Parse(htmlSource)
 	if err != nil {
 		return err
 	}
@@ -95,7 +70,7 @@ func (p *htmlPage) addMetrics() {
 	var columns []schemas.Metrics
 	for i, m := range []schemas.Metrics{p.Metrics, p.Recent, p.Constant, p.Uniform} {
 		if len(m) > 0 {
-			columns, p.Columns = append(columns, m), append(p.Columns, []string{"model", "recently", "constant", "uniform η"}[i])
+			columns, p.Headings = append(columns, m), append(p.Headings, []string{"model", "recently", "constant", "uniform η"}[i])
 		}
 	}
 	for _, name := range MetricNames {
@@ -114,41 +89,37 @@ func (p *htmlPage) addMetrics() {
 	}
 }
 
-func outputNames(u *schemas.Update) []string {
-	if len(u.Classes) > 0 {
-		return u.Classes[len(u.Classes)-len(u.Intercept):]
+func (p *htmlPage) addBars() {
+	for _, name := range ByImportance(p.Update) {
+		p.Inputs = append(p.Inputs, htmlBar{Name: name, Value: p.Importance[name]})
 	}
-	return u.Labels
-}
-
-func (c *curve) draw(bar htmlBar, outputs []string) figure {
-	all := slices.Concat(c.y...)
-	lo, hi := min(slices.Min(all), 0), max(slices.Max(all), 0)
-	if lo == hi {
-		lo, hi = -1, 1
-	}
-	x, y := scale(c.x[0], c.x[len(c.x)-1], plotLeft, plotRight), scale(lo, hi, plotBottom, plotTop)
-	f := figure{htmlBar: bar, Column: c.column, Note: c.note}
-	for _, t := range c.ticks {
-		f.XTicks = append(f.XTicks, tick{x(t.At), t.Label})
-	}
-	for _, t := range roundTicks(lo, hi) {
-		f.YTicks = append(f.YTicks, tick{y(t.At), t.Label})
-	}
-	for _, at := range c.rug {
-		f.Rug = append(f.Rug, x(at))
-	}
-	for k, values := range c.y {
-		var points []byte
-		for i, v := range values {
-			points = fmt.Appendf(points, "%g,%g ", x(c.x[i]), y(v))
+	for j, eta := range p.Eta {
+		if eta > 0 {
+			p.Bars = append(p.Bars, htmlBar{Name: p.Kernels[j], Value: eta})
+		} else {
+			p.Idle = append(p.Idle, p.Kernels[j])
 		}
-		f.Lines = append(f.Lines, line{outputs[k], string(points), (220 + 360*k/len(c.y)) % 360})
 	}
-	return f
+	slices.SortStableFunc(p.Bars, func(a, b htmlBar) int { return cmp.Compare(b.Value, a.Value) })
+	for _, bars := range [][]htmlBar{p.Inputs, p.Bars} {
+		for i := 0; i < len(bars) && bars[i].Value > 0; i++ {
+			bars[i].Percent = math.Ceil(1000*bars[i].Value/bars[0].Value) / 10
+		}
+	}
 }
 
-// scale maps lo..hi to from..to, rounding to a tenth.
-func scale(lo, hi, from, to float64) func(float64) float64 {
-	return func(v float64) float64 { return math.Round(10*(from+(to-from)*(v-lo)/(hi-lo))) / 10 }
+func (p *htmlPage) addFlagging() {
+	trade, calibration := &curve{title: "Precision against recall", unit: "recall", y: make([][]float64, 1)}, &curve{title: "Calibration", unit: "predicted probability", y: make([][]float64, 2)}
+	for _, t := range p.Thresholds {
+		trade.x, trade.y[0] = append(trade.x, t.Recall), append(trade.y[0], t.Precision)
+	}
+	for _, b := range p.Calibration {
+		calibration.x, calibration.y[0], calibration.y[1] = append(calibration.x, b.Predicted), append(calibration.y[0], b.Observed), append(calibration.y[1], b.Predicted)
+	}
+	for i, c := range []*curve{trade, calibration} {
+		if len(c.x) > 1 && slices.Min(c.x) < slices.Max(c.x) {
+			c.ticks = roundTicks(slices.Min(c.x), slices.Max(c.x))
+			p.Flagging = append(p.Flagging, c.draw([]string{"precision", "share that was positive; the straight line is ideal"}[i], []string{"model", "ideal"}))
+		}
+	}
 }

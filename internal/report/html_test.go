@@ -2,11 +2,14 @@ package report
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/etastream/etastream/approx"
+	"github.com/etastream/etastream/internal/feature/basis"
+	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/testkit/assembletest"
 	"github.com/etastream/etastream/schemas"
@@ -29,12 +32,18 @@ func additive(t *testing.T) *predict.Predictor {
 			{Field: 3, Encoding: schemas.Equals, Hash: 1, Scale: 1},
 		},
 	}
+	rows := encode.Rows{Width: 4}
+	for i := range 24 {
+		rows.Values = append(rows.Values, 1.7e9+float64(i%3), float64(10+10*(i%4)), float64(i*hour), 2)
+	}
+	b.Reference = basis.Refer(&encode.Layout{Width: 4}, rows)
 	u := &schemas.Update{Labels: []string{hostileName}, Lineage: hostileName, Loss: "squared", Intercept: []float64{100}, W: make([][][]float32, 1)}
 	for _, columns := range [][]int{{0}, {1}, {2}, {3}, {0, 1}, {0}} {
 		b.Kernels = append(b.Kernels, schemas.Kernel{Block: approx.Block{Map: approx.Identity(len(columns)), Columns: columns}})
 		u.Kernels, u.Eta, u.W[0] = append(u.Kernels, "k"), append(u.Eta, 0.25), append(u.W[0], []float32{4, 4}[:len(columns)])
 	}
 	gap := 0.00125
+	u.Objective, u.Importance = &gap, map[string]float64{"bent": 2, hostileName[:len(hostileName)-1]: 1}
 	u.Eta[5], u.Gap, u.Metrics, u.Constant = 0, &gap, schemas.Metrics{"rmse": 1.5, "mae": 1}, schemas.Metrics{"rmse": 2.5}
 	p, err := predict.Open(assembletest.Encode(t, b, u))
 	if err != nil {
@@ -44,26 +53,24 @@ func additive(t *testing.T) *predict.Predictor {
 	return p
 }
 
-func TestCurvesAreInTheColumnsUnits(t *testing.T) {
-	p := additive(t)
-	for j, want := range []struct {
-		span float64
-		f    func(x float64) float64
+// The first two columns also count through the kernel that they share.
+func TestCurvesGoThroughTheWholeModelInTheColumnsUnits(t *testing.T) {
+	all := curves(additive(t))
+	for i, want := range []struct {
+		points int
+		f      func(x float64) float64
 	}{
-		{12, func(x float64) float64 { return x - 1.7e9 }},
-		{40, func(x float64) float64 { return 2 * min((x-20)/10, (x-20)/30) }},
-		{day, func(x float64) float64 { return 2 * math.Sin(2*math.Pi*x/day) }},
+		{4, func(x float64) float64 { return 102 + 4*min((x-20)/10, (x-20)/30) }},
+		{3, func(x float64) float64 { return 100 + 2*(x-1.7e9) }},
+		{24, func(x float64) float64 { return 102 + 2*math.Sin(2*math.Pi*x/24) }},
 	} {
-		c, err := curveOf(p, j)
-		if err != nil || c == nil {
-			t.Fatalf("kernel %d has no curve: %v", j, err)
+		at := slices.IndexFunc(all, func(c *curve) bool { return len(c.x) == want.points })
+		if at < 0 || len(all) != 3 {
+			t.Fatalf("curve %d is not among the %d", i, len(all))
 		}
-		if span := c.x[len(c.x)-1] - c.x[0]; math.Abs(span-want.span) > 1e-4 || len(c.ticks) < 2 || c.ticks[0].Label == c.ticks[1].Label {
-			t.Errorf("kernel %d spans %g, with ticks %v", j, span, c.ticks)
-		}
-		for i, x := range c.x {
-			if math.Abs(c.y[0][i]-want.f(x)) > 1e-4 {
-				t.Fatalf("kernel %d at %g: got %g, want %g", j, x, c.y[0][i], want.f(x))
+		for k, x := range all[at].x {
+			if got := all[at].y[0][k]; math.Abs(got-want.f(x)) > 1e-4 {
+				t.Errorf("%s at %g: got %g, want %g", all[at].title, x, got, want.f(x))
 			}
 		}
 	}
@@ -75,8 +82,8 @@ func TestHTML(t *testing.T) {
 		t.Fatal(err)
 	}
 	for part, want := range map[string]int{
-		"<figure>": 3, "<polyline": 3, "5 of 6 active": 1, "<td>1.5</td><td>2.5</td>": 1, "0.0013, on": 1, ">06:00<": 1,
-		"<bdi>&#34;&gt;&lt;script&gt;": 4, "<script": 0, "\xff": 0, "NaN": 0, "ZgotmplZ": 0, "http:": 0, "https:": 0,
+		"<figure>": 3, "<polyline": 3, "5 of 6 active": 1, "<td>1.5</td><td>2.5</td>": 1, "gap of 0.0013": 1, ">hour of the day<": 1,
+		"<bdi>&#34;&gt;&lt;script&gt;": 5, "<script": 0, "\xff": 0, "NaN": 0, "ZgotmplZ": 0, "http:": 0, "https:": 0,
 	} {
 		if got := strings.Count(out.String(), part); got != want {
 			t.Errorf("the report has %q %d times, want %d", part, got, want)

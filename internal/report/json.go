@@ -10,7 +10,7 @@ import (
 
 // Job is what a job's state adds to the description of its live model.
 type Job struct {
-	// Held says why newer models are not being published: "gate", "rollback" or "".
+	// Held says why newer models are not being published: "gate", "rollback", "retrain" or "".
 	Held    string    `json:"held,omitempty"`
 	History []Version `json:"history"` // oldest first
 }
@@ -22,6 +22,13 @@ type Version struct {
 	Rows       int64           `json:"rows"`
 	Recent     schemas.Metrics `json:"recent_metrics,omitempty"`
 	RollbackOf int64           `json:"rollback_of,omitempty"`
+}
+
+// Event is something that happened once.
+type Event struct {
+	Time time.Time `json:"time"`
+	Kind string    `json:"kind"` // drift, basis, gate, rollback, retrain, resume or lost
+	Rows int64     `json:"rows"`
 }
 
 // JSON writes a model's description, and its job's if there is one.
@@ -36,7 +43,8 @@ func JSON(w io.Writer, u *schemas.Update, job *Job) error {
 		*schemas.Update
 		Labels       any                `json:"labels"` // the names, or the join's counts
 		LabelColumns []string           `json:"label_columns,omitempty"`
-		Join         any                `json:"join,omitempty"` // hides the update's
+		Join         any                `json:"join,omitempty"`    // hides the update's
+		Spreads      any                `json:"spreads,omitempty"` // likewise
 		Eta          map[string]float64 `json:"eta"`
 		*Job
 	}{Update: u, Labels: u.Labels, Eta: eta, Job: job}

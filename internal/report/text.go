@@ -32,7 +32,7 @@ func Plain(s string) string {
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
-// Model writes a model's summary, its η as bars, and its metrics.
+// Model writes a model's summary, its columns' importance, its η and its metrics.
 func Model(w io.Writer, u *schemas.Update) {
 	t := newTable(w)
 	fmt.Fprintf(t, "version\t%d of lineage %s\n", u.Version, Plain(u.Lineage))
@@ -55,19 +55,22 @@ func Model(w io.Writer, u *schemas.Update) {
 	if u.HalfLife > 0 {
 		fmt.Fprintf(t, "half-life\t%g rows\n", u.HalfLife)
 	}
-	if u.Objective != nil && u.Gap != nil {
-		where := fmt.Sprintf("a window of %d recent rows", u.GapRows)
-		if int64(u.GapRows) == u.Rows {
-			where = "all rows"
-		}
-		fmt.Fprintf(t, "objective\t%.7g, duality gap %.2g, on %s\n", *u.Objective, *u.Gap, where)
+	if u.Objective != nil && u.Gap != nil && int64(u.GapRows) == u.Rows { // on a sample, the gap is mostly the sample's noise
+		fmt.Fprintf(t, "objective\t%.7g, duality gap %.2g, on all rows\n", *u.Objective, *u.Gap)
 	}
 	t.Flush()
-	fmt.Fprintln(w)
-	Eta(w, u)
+	if fmt.Fprintln(w); len(u.Importance) > 0 {
+		Importance(w, u)
+		fmt.Fprintln(w)
+	}
+	kernelBars(w, u)
 	if len(u.Metrics) > 0 {
 		fmt.Fprintln(w)
 		metrics(w, map[bool]string{false: "before training", true: "at the event's time"}[u.Join != nil], []string{"model", "recently", "constant", "uniform η"}, u.Metrics, u.Recent, u.Constant, u.Uniform)
+	}
+	if len(u.Thresholds) > 0 && len(u.Classes) > 0 {
+		fmt.Fprintln(w)
+		thresholds(w, u)
 	}
 	if u.NoBetterThanConstant {
 		fmt.Fprintf(w, "\nWarning: %s.\n", Useless)
@@ -91,8 +94,8 @@ func Delays(j *schemas.Join) string {
 	return cmp.Or(strings.Join(parts, ", "), "none has come")
 }
 
-// Eta draws the active kernels' weights as bars, the heaviest first.
-func Eta(w io.Writer, u *schemas.Update) {
+// kernelBars draws the active kernels' weights as bars, the heaviest first.
+func kernelBars(w io.Writer, u *schemas.Update) {
 	kernels, eta := u.Kernels, u.Eta
 	var active []int
 	for j := range eta {
@@ -103,13 +106,20 @@ func Eta(w io.Writer, u *schemas.Update) {
 	slices.SortStableFunc(active, func(a, b int) int { return cmp.Compare(eta[b], eta[a]) })
 	t := newTable(w)
 	fmt.Fprintln(t, "kernel\tη")
-	for _, j := range active {
+	const shown = 20
+	for _, j := range active[:min(len(active), shown)] {
 		fmt.Fprintf(t, "%s\t%.4f  %s\n", Plain(kernels[j]), eta[j], Bar(eta[j]/eta[active[0]], 30))
+	}
+	if rest := len(active) - shown; rest > 0 {
+		fmt.Fprintf(t, "(%d more)\tup to %.4f\n", rest, eta[active[shown]])
 	}
 	if idle := len(eta) - len(active); idle > 0 {
 		fmt.Fprintf(t, "(%d more)\t0\n", idle)
 	}
 	t.Flush()
+	for _, line := range Legend(u) {
+		fmt.Fprintln(w, " ", line)
+	}
 }
 
 // Bar draws a share of the given width, to an eighth of a character.

@@ -1,4 +1,5 @@
 import base64
+import io
 import json
 import os
 import queue
@@ -183,6 +184,33 @@ def test_a_job_learns_what_is_sent_and_is_followed(brokers, pipeline, tmp_path):
     run(pipeline, "run", "-c", tmp_path / "job.yaml", "--until-end")
     with models.follow() as follower:
         assert follower.wait(PATIENCE).predict([{"x": 0.5}])["prediction"][0].as_py() == pytest.approx(1, abs=0.05)
+
+
+def test_the_history_is_followed_with_its_model(brokers, pipeline, tmp_path):
+    run(pipeline, "demo", "--write", tmp_path)
+    models, config, new = Topic(brokers), tmp_path / "job.yaml", tmp_path / "new.csv"
+    job = {
+        "name": f"{models.name}-job",
+        "kafka": {"brokers": [brokers], "input": f"{models.name}-in", "models": models.name},
+        "data": {"label": "fraud", "id": "id", "time": "time"},
+        "labels": {"input": f"{models.name}-labels", "time": "reported", "wait": "6h", "value": 1, "default": 0},
+        "kernels": [{"type": "linear"}, {"type": "gaussian", "features": 32}],
+        "publish": {"gate": False},
+    }
+    config.write_text(json.dumps(job))
+    run(pipeline, "produce", "--labels", tmp_path / "chargebacks.csv", "-c", config)
+    payments = pd.read_csv(tmp_path / "payments.csv")
+    with models.follow() as follower:
+        for part in (payments[:8000], payments[8000:16000]):
+            part.to_csv(tmp_path / "part.csv", index=False)
+            run(pipeline, "produce", tmp_path / "part.csv", "-c", config)
+            run(pipeline, "run", "-c", config, "--until-end")
+            payments[part.index[-1] + 1 :][:50].to_csv(new, index=False)
+            want = pd.read_csv(io.BytesIO(run(pipeline, "predict", new, "-c", config, "--explain")))
+            until(lambda want=want: follower.model and follower.model.version == want["model_version"][0])
+            got = follower.model.predict(pd.read_csv(new, parse_dates=["time"]), explain=True)
+            assert list(got) == list(want)
+            np.testing.assert_allclose(got.iloc[:, 1:], want.iloc[:, 1:], atol=1e-3)
 
 
 @pytest.mark.skipif(not os.environ.get("ETASTREAM_TEST_BROKER"), reason="only Apache Kafka has OAuth")

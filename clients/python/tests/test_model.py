@@ -16,8 +16,8 @@ from etastream._cells import CellError, Field, read_cell
 from etastream._model import Model, Update
 
 
-def near(value):
-    return pytest.approx(value, rel=2e-4, abs=2e-4) if isinstance(value, int | float) else value
+def near(value, scale=1):
+    return pytest.approx(value, rel=2e-4, abs=2e-4 * max(1, abs(scale))) if isinstance(value, int | float) else value
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in VECTORS.glob("*.model")))
@@ -30,6 +30,26 @@ def test_vectors(name):
         row = {name: float(v) if type(v) is int and v >= 2**63 else v for name, v in vector["input"].items()}
         table = pa.table({f.name: [row.get(f.name)] for f in model.features})
         assert model.predict(table, errors="null").to_pylist()[0] == want, vector["input"]
+
+
+@pytest.mark.parametrize("name", ["history", "nested"])
+def test_vectors_of_format_2(name):
+    model, vectors = etastream.load(VECTORS / f"../format2/{name}.model"), read_lines(f"../format2/{name}.jsonl")
+    asks = {key.lower(): value for key, value in vectors[0]["asks"].items() if value}
+    together = model.predict([v["input"] for v in vectors], errors="null", **asks).to_pylist()
+    for vector, got in zip(vectors, together, strict=True):
+        base = vector["output"].get("base") or 1  # a reason is a difference of scores of this size
+        assert got == {column: near(value, base) for column, value in vector["output"].items()}, vector["input"]
+
+
+def test_what_a_model_cannot_give():
+    model = etastream.load(VECTORS / "nystrom.model")  # which has no reference rows and no spreads
+    got = model.predict([{"a": 1, "b": 2, "c": 3}], explain=True, interval=0.9).to_pylist()[0]
+    assert got["lower"] is None
+    assert got["base"] == near(model.predict([{"a": None}])["score"][0].as_py())
+    for asks in ({"threshold": 0.5}, {"interval": 90}):
+        with pytest.raises(ValueError, match="threshold"):
+            model.predict([{"a": 1}], **asks)
 
 
 @pytest.mark.parametrize("kind", ["number", "time", "category", "text"])

@@ -27,6 +27,7 @@ type Basis struct {
 	Layout  *encode.Layout
 	Encoder *encode.Encoder
 	Plan    *history.Plan // nil without a history
+	Typical encode.Rows   // the reference
 	Groups  []int         // the length of each kernel's φ
 	Rank    int           // their sum
 
@@ -54,6 +55,9 @@ func New(spec *schemas.Basis) (*Basis, error) {
 		return nil, err
 	}
 	if b.Encoder, err = encode.NewEncoder(b.Layout, spec.Inputs); err != nil {
+		return nil, err
+	}
+	if b.Typical, err = readReference(b.Layout, spec.Reference); err != nil {
 		return nil, err
 	}
 	features := 0

@@ -106,6 +106,15 @@ func (l *Layout) Derive(row, features []float64) {
 	}
 }
 
+// Copy sets a field of one row to that of another.
+func (l *Layout) Copy(field int, to Rows, i int, from Rows, k int) {
+	if slot := l.Slots[field]; Tokenized(l.Fields[field].Kind) {
+		to.Tokens[i*to.Texts+slot] = from.Tokens[k*from.Texts+slot]
+	} else {
+		copy(to.Row(i)[slot:][:max(l.Fields[field].Length, 1)], from.Row(k)[slot:])
+	}
+}
+
 // Column finds a column that is needed. A sparse batch that lacks it has
 // missing values.
 func Column(b *table.Batch, name string) (*table.Column, error) { return find(b, name, false) }

@@ -78,6 +78,21 @@ func NewPlan(h *schemas.History) (*Plan, error) {
 	return p, nil
 }
 
+// Sources returns the columns that a feature speaks of. The whole stream's, like the hour, is the time.
+func (p *Plan) Sources(feature int) (columns []string) {
+	f := &p.Features[feature]
+	for _, column := range p.parts[f.Key] {
+		columns = append(columns, p.Columns[column])
+	}
+	if f.Key == 0 {
+		columns = append(columns, p.Time.Name)
+	}
+	if f.Statistic == schemas.Relative {
+		columns = append(columns, p.Numbers[f.Of])
+	}
+	return columns
+}
+
 // Event is what a history takes from a row.
 type Event struct {
 	Time    float64                 // an instant in Unix seconds, or NaN

@@ -57,6 +57,12 @@ func (t *Tally) Rank(score float64, positive bool) {
 	t.Ranks[i]++
 }
 
+// Edge returns the lowest score of a bin. Fractions lie within one.
+func (t Tally) Edge(bin float64) float64 {
+	place := 4*bin/float64(len(t.Ranks)) - 1
+	return 2 * place / (1 - math.Abs(place))
+}
+
 // Grade counts a classifier's scores, and the class that they predict, for a row of
 // the given class.
 func (t *Tally) Grade(predicted, class int, scores []float64, logits bool) {

@@ -22,10 +22,10 @@ type Past struct {
 
 // For returns the past if it is that of a model, and otherwise an empty one. It works on nil.
 func (h *Past) For(p *predict.Predictor) *Past {
-	if h != nil && h.lineage == p.Update.Lineage && (h.store.Plan == p.Basis.Plan || reflect.DeepEqual(h.store.History, p.Basis.History)) {
+	if h != nil && h.lineage == p.Update.HistoryLineage && (h.store.Plan == p.Basis.Plan || reflect.DeepEqual(h.store.History, p.Basis.History)) {
 		return h
 	}
-	return &Past{lineage: p.Update.Lineage, store: history.NewStore(p.Basis.Plan), chunks: map[envelope.Chunk][][]byte{}}
+	return &Past{lineage: p.Update.HistoryLineage, store: history.NewStore(p.Basis.Plan), chunks: map[envelope.Chunk][][]byte{}}
 }
 
 // Add takes the next message, whose value it may keep. An error says why it was ignored.

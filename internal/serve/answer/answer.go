@@ -18,44 +18,37 @@ const (
 	maxStepValues = 1 << 20
 )
 
-// Rows is [predict.Predictor.Batch] in bounded memory, and stops when ctx ends.
-func Rows(ctx context.Context, p *predict.Predictor, b *table.Batch) ([]float64, encode.Faults, error) {
+// Rows is [predict.Predictor.Ask] in bounded memory, and stops when ctx ends.
+func Rows(ctx context.Context, p *predict.Predictor, b *table.Batch, asks predict.Asks) (all predict.Result, faults encode.Faults, err error) {
 	layout := p.Basis.Layout
 	step := min(maxStepRows, maxStepValues/(1+layout.Width+layout.Texts))
-	var scores []float64
-	var faults encode.Faults
-	for lo := 0; lo < b.Rows; lo += step {
-		if err := ctx.Err(); err != nil {
-			return nil, nil, err
-		}
-		some, bad, err := p.Batch(b.Slice(lo, min(lo+step, b.Rows)))
+	if asks.Explain {
+		step = 1 + step/64
+	}
+	all, err = p.Empty(asks)
+	for lo := 0; err == nil && lo < b.Rows; lo, err = lo+step, ctx.Err() {
+		some, bad, err := p.Ask(b.Slice(lo, min(lo+step, b.Rows)), asks)
 		if err != nil {
-			return nil, nil, err
+			return all, nil, err
 		}
-		scores = append(scores, some...)
+		all.Append(some)
 		for row, fault := range bad {
 			faults.Add(lo+row, fault)
 		}
 	}
-	return scores, faults, nil
+	return all, faults, err
 }
 
-// Answer is the scores of some rows, and the columns that go out beside them.
+// Answer is a result, with the causes of its gaps.
 type Answer struct {
-	Model  *predict.Predictor
-	Scores []float64
+	predict.Result
 	// Errors, unless nil, becomes the column "error": a cause or "" for each row.
 	Errors []string
 }
 
-// Len returns the number of rows.
-func (a Answer) Len() int { return len(a.Scores) / len(a.Model.Update.Intercept) }
-
 // Slice returns rows lo to hi-1.
 func (a Answer) Slice(lo, hi int) Answer {
-	k := len(a.Model.Update.Intercept)
-	a.Scores = a.Scores[lo*k : hi*k]
-	if a.Errors != nil {
+	if a.Result = a.Result.Slice(lo, hi); a.Errors != nil {
 		a.Errors = a.Errors[lo:hi]
 	}
 	return a
@@ -63,7 +56,7 @@ func (a Answer) Slice(lo, hi int) Answer {
 
 // Columns returns the model's columns, and then the errors if there are any.
 func (a Answer) Columns() []table.Column {
-	columns := predict.Columns(a.Model.Update, a.Scores)
+	columns := a.Result.Columns()
 	if a.Errors == nil {
 		return columns
 	}

@@ -54,7 +54,7 @@ func (a Answer) typeOf(column string) arrow.DataType {
 	switch {
 	case column == "model_version":
 		return arrow.PrimitiveTypes.Int64
-	case column == "error", column == "prediction" && len(a.Model.Update.Classes) > 0:
+	case column == "error", column == "prediction" && len(a.Update.Classes) > 0:
 		return arrow.BinaryTypes.String
 	}
 	return arrow.PrimitiveTypes.Float64

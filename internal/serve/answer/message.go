@@ -31,11 +31,16 @@ type Source struct {
 	Format  codec.Format // of the answers
 	Options table.Options
 	Offsets *encode.OffsetWatch
+	Asks    predict.Asks
 }
 
 // New returns a scorer whose answers repeat the columns named in keep.
 func New(p *predict.Predictor, from Source, keep []string) (*Scorer, error) {
-	for _, c := range (Answer{Model: p, Errors: []string{}}).Columns() {
+	empty, err := p.Empty(from.Asks)
+	if err != nil {
+		return nil, fmt.Errorf("score: %w", err)
+	}
+	for _, c := range (Answer{empty, []string{}}).Columns() {
 		if slices.Contains(keep, c.Name) {
 			return nil, fmt.Errorf("score.keep names %q, which is also a column of the output", c.Name)
 		}
@@ -76,11 +81,11 @@ func (s *Scorer) Message(ctx context.Context, record codec.Record, limit int) (R
 	err = s.eachBatch(record.Value, batches, func(b *table.Batch, enc encoder) error {
 		defer b.Release()
 		s.from.Offsets.Check(s.model.Basis.Layout, b)
-		scores, faults, err := Rows(ctx, s.model, b)
+		result, faults, err := Rows(ctx, s.model, b, s.from.Asks)
 		if err != nil {
 			return err
 		}
-		a := Answer{s.model, scores, make([]string, b.Rows)}
+		a := Answer{result, make([]string, b.Rows)}
 		for row := range b.Rows {
 			if fault := faults[row]; fault != nil {
 				a.Errors[row] = fault.Error()

@@ -18,6 +18,7 @@ import (
 	"github.com/etastream/etastream/internal/kafka/recall"
 	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/serve/answer"
 	"github.com/etastream/etastream/internal/serve/web"
@@ -57,11 +58,12 @@ func run(ctx context.Context, cfg *config.Config, m *monitor.Monitor, log *slog.
 		return unlessEnded(ctx, err)
 	}
 	defer client.Close()
+	m.WatchBroker(client.Away)
 	reader := client.NewReader()
 	defer reader.Close()
 	j := &job{cfg: cfg, log: log, client: client, reader: reader, monitor: m, live: m.Live, faults: encode.NewFaultLog(log, "row not scored")}
-	j.totals = monitor.Sample{RejectedRows: map[string]int64{}, Lag: map[int]int64{}}
-	j.from = answer.Source{Format: codec.Writer(cfg.Score.Format), Options: cfg.Spelling(), Offsets: &encode.OffsetWatch{Log: log}}
+	j.totals = monitor.Sample{Scoring: true, RejectedRows: map[string]int64{}, Lag: map[int]int64{}}
+	j.from = answer.Source{Format: codec.Writer(cfg.Score.Format), Options: cfg.Spelling(), Offsets: &encode.OffsetWatch{Log: log}, Asks: predict.Asks(cfg.Score.Asks)}
 	if j.from.Topic, err = codec.NewTopic(cfg.Score.Format, cfg.Kafka.Schemas, log); err != nil {
 		return err
 	}

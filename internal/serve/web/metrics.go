@@ -73,11 +73,16 @@ func (s sink) progress(p monitor.Sample) {
 	s.counter("drifts_total", "Drifts detected.", int64(p.Drifts))
 	s.counter("basis_changes_total", "Changes of basis.", int64(p.Bases))
 	s.counter("gate_holds_total", "Times that the gate held a model back.", p.GateHolds)
-	for _, by := range []string{"gate", "rollback"} {
+	for _, by := range []string{"gate", "rollback", "retrain"} {
 		s.gauge("held", "1 while newer models are being held back.", truth(p.Held == by), "by", by)
 	}
 	for partition, lag := range p.Lag {
 		s.gauge("lag_messages", "Messages not yet read, for this worker's partitions.", float64(lag), "partition", strconv.Itoa(partition))
+	}
+	for who, metrics := range map[string]schemas.Metrics{"live": p.Live, "learner": p.Learner} {
+		for name, v := range metrics {
+			s.gauge("held_metric", "Quality on recent rows while newer models are held back.", v, "metric", name, "predictor", who)
+		}
 	}
 	if p.Join != nil {
 		s.gauge("label_lag_messages", "Messages of the label topic not yet read.", float64(p.LabelLag))
@@ -116,6 +121,12 @@ func (s sink) model(u *schemas.Update) {
 	}
 	if u.Gap != nil {
 		s.gauge("window_gap", "Duality gap of the live model on a window of recent rows.", *u.Gap)
+	}
+	for column, rise := range u.Importance {
+		s.gauge("importance", "Rise in the live model's loss when a column is shuffled.", rise, "column", column)
+	}
+	for name, column := range u.Columns {
+		s.gauge("column_missing_share", "Share of recent rows that lack a column.", column.Missing, "column", name)
 	}
 	for _, w := range monitor.Weights(u) {
 		s.gauge("eta", "Weight of a kernel in the live model.", w.Eta, "kernel", w.Kernel)

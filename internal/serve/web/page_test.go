@@ -1,14 +1,9 @@
 package web
 
 import (
-	"context"
-	"flag"
 	"fmt"
 	"html"
 	"math"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -22,45 +17,15 @@ import (
 	"github.com/etastream/etastream/schemas"
 )
 
-var screenshots = flag.String("screenshots", "", "save pictures of the page in this `directory`")
-
 const hostile = `</span><img src=x onerror="document.title='taken'"><script>alert(1)</script>`
-
-// browse returns the page as Chromium has drawn it, having seen no complaint in its console.
-func browse(t *testing.T, url string, flags ...string) string {
-	t.Helper()
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		testenv.Missing(t, "chromium on PATH")
-	}
-	flags = append(flags, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--user-data-dir="+t.TempDir(),
-		"--enable-logging=stderr", "--virtual-time-budget=1500", "--hide-scrollbars", "--window-size=1360,1080", "--dump-dom")
-	if os.Geteuid() == 0 {
-		flags = append(flags, "--no-sandbox")
-	}
-	if *screenshots != "" {
-		flags = append(flags, "--screenshot="+filepath.Join(*screenshots, filepath.Base(t.Name())+".png"))
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	var log strings.Builder
-	cmd := exec.CommandContext(ctx, chromium, append(flags, url)...)
-	cmd.Stderr = &log
-	dom, err := cmd.Output()
-	if err != nil || strings.Contains(log.String(), ":CONSOLE") {
-		t.Fatalf("chromium: %v\n%s", err, &log)
-	}
-	return string(dom)
-}
 
 // tenMinutes returns a job that has just run for that long, with a drift halfway.
 func tenMinutes(t *testing.T, kernels []string, held string) (m *monitor.Monitor) {
 	start := time.Now().Add(-10 * time.Minute)
+	s := monitor.Sample{RejectedRows: map[string]int64{"no_label": 1234}, RejectedMessages: 2}
 	synctest.Test(t, func(*testing.T) {
 		time.Sleep(time.Until(start))
 		m = monitor.New(kernels[0])
-		s := monitor.Sample{RejectedRows: map[string]int64{"no_label": 1234}, RejectedMessages: 2}
 		for i := range 120 {
 			since := float64(i % 60)
 			u := &schemas.Update{Version: int64(i + 1), Created: time.Now(), Labels: kernels[:1], Loss: "squared", Kernels: kernels}
@@ -68,6 +33,8 @@ func tenMinutes(t *testing.T, kernels []string, held string) (m *monitor.Monitor
 				rank := float64((j + i/60*(len(kernels)-2)) % len(kernels))
 				u.Eta = append(u.Eta, max(0, 0.5/(1+rank)-0.001)*(1+0.2*math.Sin(since/9+rank)))
 			}
+			u.Importance, u.Columns = map[string]float64{kernels[0]: 0.4, "rain": 0.1}, map[string]schemas.Column{"rain": {Kind: schemas.Number, Missing: 0.25}}
+			s.Join = &schemas.Join{Waiting: 4321, Matched: s.Rows, Delays: []int64{0, 0, 5}}
 			u.Recent, u.RecentUniform, u.RecentConstant = schemas.Metrics{"rmse": 0.2 + 3/(5+since)}, schemas.Metrics{"rmse": 0.4 + 4/(8+since)}, schemas.Metrics{"rmse": 1.1}
 			m.Live.Set(&predict.Predictor{Update: u})
 			s.Rows += int64(40_000 + 5000*math.Sin(since))
@@ -76,10 +43,19 @@ func tenMinutes(t *testing.T, kernels []string, held string) (m *monitor.Monitor
 			if i == 115 {
 				s.Held = held
 			}
+			if s.Held != "" {
+				s.Live, s.Learner = schemas.Metrics{"rmse": 0.75}, schemas.Metrics{"rmse": 0.875}
+			}
 			m.Observe(s)
 			time.Sleep(5 * time.Second)
 		}
 	})
+	go func() { // it stays alive for as long as the browser takes
+		for ; t.Context().Err() == nil; time.Sleep(time.Second) {
+			s.Fetched = time.Now()
+			m.Observe(s)
+		}
+	}()
 	return m
 }
 
@@ -93,18 +69,20 @@ func TestPage(t *testing.T) {
 		flags   []string
 		want    map[string]int // how often the page has each
 	}{
-		"starting": {monitor.New("job"), nil, map[string]int{">starting<": 1, "No model yet": 2, "<svg": 0}},
+		"starting": {monitor.New("job"), nil, map[string]int{">starting<": 1, `class="stale"`: 1, "No model yet": 2, "<svg": 0}},
 		"few": {tenMinutes(t, []string{"weather", "hour", "station"}, ""), nil, map[string]int{
 			">healthy<": 1, `class="bar"`: 3, `class="band"`: 3, `class="stroke"`: 5, `class="mark"`: 4, "other kernels": 0,
 			"<dd>v120</dd>": 1, ">live<": 1, "Drift detected": 1, "Basis changed": 1, "<td>1,234</td>": 1,
+			"<td>4,321</td>": 1, "<td>25%</td>": 1, "50% within 4 seconds": 1, ">drift</text>": 2, `class="stale"`: 0,
 		}},
 		"many": {tenMinutes(t, many, "gate"), []string{"--blink-settings=preferredColorScheme=0"}, map[string]int{
 			">held by gate<": 1, `class="bar"`: 800, `class="band"`: maxBands + 1, "499 of 800 active": 1, "<img": 1, "<script": 1,
-			">" + html.EscapeString(hostile[:23]): 4, // title, heading, legend and bar
+			">" + html.EscapeString(hostile[:23]):  5, // title, heading, column, legend and bar
+			"<dd>0.75</dd><dd>learner: 0.875</dd>": 1,
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dom := browse(t, serve(t, config.HTTP{}, c.monitor, defaultLimits), c.flags...)
+			dom := testenv.Browse(t, serve(t, config.HTTP{}, c.monitor, defaultLimits), c.flags...)
 			c.want["NaN"], c.want["undefined"] = 0, 0
 			for part, want := range c.want {
 				if got := strings.Count(dom, part); got != want {

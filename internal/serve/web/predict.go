@@ -119,12 +119,15 @@ func (h *predictHandler) answer(r *http.Request) (mediaType string, reply []byte
 	if refused != nil {
 		return "", nil, refused
 	}
-	scores, refused := h.score(ctx, p, req.batches)
+	asks, err := readAsks(r.URL.Query())
+	if err != nil {
+		return "", nil, refuse(http.StatusBadRequest, "%v", err)
+	}
+	result, refused := h.score(ctx, p, req.batches, asks)
 	if refused != nil {
 		return "", nil, refused
 	}
-	reply, err := req.encode(answer.Answer{Model: p, Scores: scores})
-	if err != nil {
+	if reply, err = req.encode(answer.Answer{Result: result}); err != nil {
 		return "", nil, refuse(http.StatusInternalServerError, "%v", err)
 	}
 	return req.mediaType, reply, nil
@@ -134,25 +137,27 @@ func (h *predictHandler) late() *refusal {
 	return refuse(http.StatusServiceUnavailable, "the rows were not scored within %v: send fewer, or try again", h.limits.time)
 }
 
-func (h *predictHandler) score(ctx context.Context, p *predict.Predictor, batches []*table.Batch) ([]float64, *refusal) {
-	if len(batches) > 0 && len(p.Basis.Fields) > 0 && !slices.ContainsFunc(batches, func(b *table.Batch) bool { return len(b.Columns) > 0 }) {
-		return nil, refuse(http.StatusUnprocessableEntity, "the rows have none of the model's columns, such as %q", p.Basis.Fields[0].Name)
+func (h *predictHandler) score(ctx context.Context, p *predict.Predictor, batches []*table.Batch, asks predict.Asks) (predict.Result, *refusal) {
+	all, err := p.Empty(asks)
+	if err != nil {
+		return all, refuse(http.StatusBadRequest, "%v", err)
 	}
-	var all []float64
-	first := 0
+	if len(batches) > 0 && len(p.Basis.Fields) > 0 && !slices.ContainsFunc(batches, func(b *table.Batch) bool { return len(b.Columns) > 0 }) {
+		return all, refuse(http.StatusUnprocessableEntity, "the rows have none of the model's columns, such as %q", p.Basis.Fields[0].Name)
+	}
 	for _, b := range batches {
 		h.offsets.Check(p.Basis.Layout, b)
-		scores, faults, err := answer.Rows(ctx, p, b)
+		some, faults, err := answer.Rows(ctx, p, b, asks)
 		switch {
 		case ctx.Err() != nil:
-			return nil, h.late()
+			return all, h.late()
 		case err != nil:
-			return nil, refuse(http.StatusUnprocessableEntity, "%v", err)
+			return all, refuse(http.StatusUnprocessableEntity, "%v", err)
 		case len(faults) > 0:
 			row := slices.Min(slices.Collect(maps.Keys(faults)))
-			return nil, refuse(http.StatusUnprocessableEntity, "row %d: %v", first+row+1, faults[row])
+			return all, refuse(http.StatusUnprocessableEntity, "row %d: %v", all.Len()+row+1, faults[row])
 		}
-		all, first = append(all, scores...), first+b.Rows
+		all.Append(some)
 	}
 	return all, nil
 }

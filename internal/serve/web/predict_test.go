@@ -215,3 +215,11 @@ func TestACompressedArrowBodyIsRefusedByItsDeclaredSize(t *testing.T) {
 		t.Errorf("%+v, after %d bytes", refused, after.TotalAlloc-before.TotalAlloc)
 	}
 }
+
+func TestQueryParameters(t *testing.T) {
+	url := predictURL(t, defaultLimits)
+	call(t, "POST", url+"?explain=true&interval=0.9", `{"x": 3}`).expect(t, 200, `"score":6`, `"base":0`, `"why_x":6`, `"lower":null`)
+	for query, cause := range map[string]string{"interval=90": "between 0 and 1", "threshold=0.5": "two classes", "explain=why": "true or false"} {
+		call(t, "POST", url+"?"+query, `{"x": 3}`).expect(t, 400, cause)
+	}
+}

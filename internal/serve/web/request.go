@@ -2,19 +2,24 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"mime"
 	"net/http"
+	"net/url"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/codec/arrowsafe"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 )
 
@@ -29,6 +34,20 @@ type request struct {
 	batches   []*table.Batch
 	mediaType string // of the answer
 	array     bool   // the rows came as a JSON array
+}
+
+func readAsks(query url.Values) (asks predict.Asks, err error) {
+	if query.Has("explain") {
+		if asks.Explain, err = strconv.ParseBool(cmp.Or(query.Get("explain"), "true")); err != nil {
+			return asks, fmt.Errorf("explain is true or false, not %.20q", query.Get("explain"))
+		}
+	}
+	for name, into := range map[string]*float64{"interval": &asks.Interval, "threshold": &asks.Threshold} {
+		if *into, _ = strconv.ParseFloat(query.Get(name), 64); query.Has(name) && !(*into > 0 && *into < 1) {
+			return asks, fmt.Errorf("%s is a number between 0 and 1, not %.20q", name, query.Get(name))
+		}
+	}
+	return asks, nil
 }
 
 // read returns a body as it was sent.

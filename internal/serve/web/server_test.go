@@ -106,11 +106,16 @@ func TestMetrics(t *testing.T) {
 	m.Observe(monitor.Sample{
 		Rows: 10, RejectedRows: map[string]int64{"no_label": 2}, RejectedMessages: 3, LostOffsets: 4,
 		Drifts: 5, Bases: 6, GateHolds: 7, Held: "gate", Lag: map[int]int64{3: 8},
+		Columns: map[string]string{"tip": "new"}, Live: schemas.Metrics{"rmse": 3}, LabelLag: 11,
+		Join: &schemas.Join{Waiting: 12, Matched: 13, Keys: 14, Delays: []int64{0, 5, 1}},
 	})
 	m.Live.Set(&predict.Predictor{Update: &schemas.Update{
 		Version: 9, Created: time.Now().Add(-time.Hour),
 		Kernels: []string{"a #3", "a", "a", "\xff", "\xfe", "\"\n"}, Eta: []float64{0.5, 0.25, 0.125, 0.1, 0.025, 0},
-		Training: schemas.Training{Lambda: 0.5, Gap: &gap, Recent: schemas.Metrics{"rmse": 1}, RecentConstant: schemas.Metrics{"rmse": 2}},
+		Training: schemas.Training{
+			Lambda: 0.5, Gap: &gap, Recent: schemas.Metrics{"rmse": 1}, RecentConstant: schemas.Metrics{"rmse": 2},
+			Importance: map[string]float64{"rain": 0.75}, Columns: map[string]schemas.Column{"rain": {Missing: 0.125}},
+		},
 	}})
 	r := call(t, "GET", url+"/metrics", "")
 	for _, want := range []string{
@@ -119,6 +124,8 @@ func TestMetrics(t *testing.T) {
 		`lag_messages{partition="3"} 8`, "model_version 9", "model_age_seconds 36", "lambda 0.5", "window_gap 0.25",
 		`eta{kernel="a"} 0.25`, `eta{kernel="a #3 #3"} 0.125`, `eta{kernel="�"} 0.1`, `eta{kernel="� #5"} 0.025`, `eta{kernel="\"\n"} 0`,
 		`prediction_metric{metric="rmse",predictor="constant"} 2`, `log_records_total{level="error"} 1`,
+		"waiting_events 12", `labels_total{outcome="matched"} 13`, "history_keys 14", `label_delay_seconds_bucket{le="2"} 5`, "label_lag_messages 11",
+		`importance{column="rain"} 0.75`, `column_missing_share{column="rain"} 0.125`, `held_metric{metric="rmse",predictor="live"} 3`,
 		`predict_duration_seconds_count{code="503"} 1`,
 	} {
 		r.expect(t, 200, "\n"+prefix+want)

@@ -21,9 +21,12 @@ type status struct {
 	Name             string            `json:"name"`
 	Now              time.Time         `json:"now"`
 	From             time.Time         `json:"from"` // where the charts begin
-	Running          bool              `json:"running"`
-	Problem          string            `json:"problem"`
-	Held             string            `json:"held"`
+	Verdict          monitor.Verdict   `json:"verdict"`
+	Observed         time.Time         `json:"observed,omitzero"`
+	Join             *schemas.Join     `json:"join"`
+	Delays           string            `json:"delays"`
+	Live             schemas.Metrics   `json:"live"` // under a hold
+	Learner          schemas.Metrics   `json:"learner"`
 	Rows             int64             `json:"rows"`
 	RejectedRows     map[string]int64  `json:"rejectedRows"`
 	RejectedMessages int64             `json:"rejectedMessages"`
@@ -42,7 +45,7 @@ type status struct {
 	Bands    []string           `json:"bands"` // the kernels that are charted
 	Models   []modelPoint       `json:"models"`
 	Progress []monitor.Progress `json:"progress"`
-	Events   []monitor.Event    `json:"events"`
+	Events   []report.Event     `json:"events"`
 	Versions []report.Version   `json:"versions"`
 }
 
@@ -70,16 +73,19 @@ func statusHandler(m *monitor.Monitor) http.HandlerFunc {
 func newStatus(m *monitor.Monitor, last time.Duration) status {
 	now, h := m.Status(), m.History()
 	s := status{
-		Name: now.Name, Now: time.Now(), From: now.Started, Running: !now.Observed.IsZero(), Problem: now.Problem, Held: now.Held,
+		Name: now.Name, Now: time.Now(), From: now.Started, Verdict: now.Verdict, Observed: now.Observed, Join: now.Join, Live: now.Live, Learner: now.Learner,
 		Rows: now.Rows, RejectedRows: now.RejectedRows, RejectedMessages: now.RejectedMessages, LostOffsets: now.LostOffsets,
 		Skipped: now.Skipped, Columns: now.Columns, Drifts: now.Drifts, Bases: now.Bases, GateHolds: now.GateHolds, Lag: now.Lag, Events: h.Events, Versions: now.History,
+	}
+	if s.Join != nil {
+		s.Delays = report.Delays(s.Join)
 	}
 	if last > 0 && s.Now.Sub(s.From) > last {
 		s.From = s.Now.Add(-last)
 	}
 	s.Progress = since(h.Progress, s.From, func(p monitor.Progress) time.Time { return p.Time })
 	if p := m.Live.Get(); p != nil {
-		s.Model, s.Weights, s.Metric = p.Update, monitor.Weights(p.Update), report.MainMetric(p.Update.Recent)
+		s.Model, s.Weights, s.Metric = p.Update, monitor.Weights(p.Update), cmp.Or(report.MainMetric(p.Update.Recent), report.MainMetric(s.Learner))
 	}
 	models := since(h.Models, s.From, func(m monitor.Model) time.Time { return m.Time })
 	s.Bands = bands(models)
@@ -129,7 +135,7 @@ func (s *status) point(m monitor.Model) modelPoint {
 		}
 		p.Shares[len(s.Bands)] = max(rest, 0)
 	}
-	for who, metrics := range map[string]schemas.Metrics{"model": m.Recent, "constant": m.Constant, "uniform": m.Uniform} {
+	for who, metrics := range map[string]schemas.Metrics{"model": m.Recent, "constant": m.Constant, "uniform": m.Uniform, "learner": m.Learner} {
 		if v, ok := metrics[s.Metric]; ok {
 			p.Errors[who] = v
 		}

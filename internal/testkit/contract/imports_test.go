@@ -31,6 +31,7 @@ var layers = [][]string{
 	{"internal/report", "model"},
 	{"internal/predict/live"},
 	{"internal/predict"},
+	{"internal/predict/explain", "internal/predict/interval"},
 	{"internal/feature/", "internal/demo/payments"},
 	{"internal/kafka/topics", "internal/kafka/broker"},
 	{"internal/codec", "internal/kafka"},

@@ -106,6 +106,9 @@ func Rollback(ctx context.Context, cfg *config.Config, version int64, rewind boo
 			return nil, fmt.Errorf("version %d is not in the history, which holds %v", version, kept)
 		}
 		p := next.History[i]
+		if rewind && p.Checkpoint.Root == "" {
+			return nil, fmt.Errorf("version %d is from before a retraining, so its learner is gone: roll back without --rewind", version)
+		}
 		p.Created, p.RollbackOf = time.Now().UTC(), version
 		next.Add(p, cfg.Publish.History)
 		next.Held, next.Resumed = store.HeldByRollback, false

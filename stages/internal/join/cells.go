@@ -18,15 +18,20 @@ const (
 	formBits = 3
 )
 
+func appendNumber(dst []byte, column int, v float64) []byte {
+	if float64(float32(v)) == v {
+		return le.AppendUint32(binary.AppendUvarint(dst, uint64(column<<formBits|narrow)), math.Float32bits(float32(v)))
+	}
+	return le.AppendUint64(binary.AppendUvarint(dst, uint64(column<<formBits|wide)), math.Float64bits(v))
+}
+
 func appendCell(dst []byte, column int, c table.Cell) []byte {
 	tag := func(form int) []byte { return binary.AppendUvarint(dst, uint64(column<<formBits|form)) }
 	switch {
 	case c.Kind == table.Missing:
 		return tag(null)
-	case c.Kind == table.Number && c.Str == "" && float64(float32(c.Num)) == c.Num:
-		return le.AppendUint32(tag(narrow), math.Float32bits(float32(c.Num)))
 	case c.Kind == table.Number && c.Str == "":
-		return le.AppendUint64(tag(wide), math.Float64bits(c.Num))
+		return appendNumber(dst, column, c.Num)
 	case c.Kind == table.String:
 		return append(binary.AppendUvarint(tag(text), uint64(len(c.Str))), c.Str...)
 	}
@@ -79,6 +84,23 @@ func (r *cells) next() (column int, c table.Cell) {
 		}
 	}
 	return tag >> formBits, c
+}
+
+// number peeks at the next cell, and returns its size if it is a plain number, or else 0.
+func (r cells) number() (column int, v float64, size int) {
+	tag, size := int(r[0]), 1
+	if tag >= 0x80 {
+		if tag, size = tag&0x7f|int(r[1])<<7, 2; r[1] >= 0x80 {
+			return 0, 0, 0
+		}
+	}
+	switch tag & (1<<formBits - 1) {
+	case narrow:
+		return tag >> formBits, float64(math.Float32frombits(le.Uint32(r[size:]))), size + 4
+	case wide:
+		return tag >> formBits, math.Float64frombits(le.Uint64(r[size:])), size + 8
+	}
+	return 0, 0, 0
 }
 
 // find returns a column's cell, which may be missing.

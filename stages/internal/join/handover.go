@@ -25,7 +25,7 @@ type awaiting struct {
 }
 
 type labelled struct {
-	event  entry
+	event  int64
 	labels cells
 }
 
@@ -42,7 +42,7 @@ func (j *Join) defaults() cells {
 	return j.out.defaults
 }
 
-func (j *Join) emit(event entry, labels cells) {
+func (j *Join) emit(event int64, labels cells) {
 	if len(j.out.ready) == 0 {
 		j.out.room = j.learner.Room()
 	}
@@ -69,7 +69,7 @@ func (j *Join) handOver() {
 	}
 	b, source := j.batch(ready), cmp.Or(j.cfg.Kafka.Input, "the input")
 	outcome, err := j.learner.AddLate(b, source, func(dst []float64, row int) bool {
-		said := j.events.at(j.byID[ready[row].event.id()]).forecast()
+		said := j.events.at(ready[row].event).forecast()
 		for k := 0; len(said) == 8*len(dst) && k < len(dst); k++ {
 			dst[k] = math.Float64frombits(le.Uint64(said[8*k:]))
 		}
@@ -85,15 +85,17 @@ func (j *Join) forecast() {
 	if len(h.awaiting) == 0 {
 		return
 	}
-	all, outputs := j.learner.Forecast(h.fresh), j.learner.Outputs()
+	all := j.learner.Forecast(h.fresh)
+	result, err := j.learner.Answer(h.fresh, all, j.Asks)
+	j.err = cmp.Or(j.err, err)
 	width := len(all) / len(h.awaiting)
 	for i, a := range h.awaiting {
 		scores, said := all[i*width:][:width], j.events.at(a.event).forecast()
 		for k, score := range scores {
 			le.PutUint64(said[8*k:], math.Float64bits(score))
 		}
-		if a.rows.Forecasts != nil {
-			a.rows.Forecasts[a.row] = Forecast{outputs, scores[:len(outputs.Intercept)]}
+		if a.rows.Forecasts != nil && err == nil {
+			a.rows.Forecasts[a.row] = result.Slice(i, i+1)
 		}
 	}
 	clear(h.awaiting)
@@ -120,13 +122,18 @@ func (j *Join) batch(ready []labelled) *table.Batch {
 		derived[f] = b.Columns[f].Floats()
 	}
 	for i, row := range ready {
-		recalled, inputs := j.past.split(row.event)
+		event := j.events.at(row.event)
+		recalled, inputs := j.past.split(event)
 		for f, column := range derived {
 			column[i] = float64(math.Float32frombits(le.Uint32(recalled[len(recalled)-4*(features-f):])))
 		}
-		b.Lines[i] = int(row.event.origin().offset)
+		b.Lines[i] = int(event.origin().offset)
 		for _, rest := range []cells{inputs, row.labels} {
 			for len(rest) > 0 {
+				if column, v, size := rest.number(); size > 0 && places[column] > 0 && b.Columns[places[column]-1].PutNumber(i, v) {
+					rest = rest[size:]
+					continue
+				}
 				column, c := rest.next()
 				if places[column] == 0 {
 					b.Columns = append(b.Columns, table.Numbers(known[column].Name, room()))

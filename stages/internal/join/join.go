@@ -15,6 +15,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/learn"
@@ -26,6 +27,8 @@ var never = math.Inf(1)
 type Join struct {
 	// OnUnmatched, if set, gets each label that matches no event, as a row.
 	OnUnmatched func(partition int, offset int64, row *table.Batch, cause error)
+	// Asks is what forecasts have besides their scores.
+	Asks predict.Asks
 
 	cfg       *config.Config
 	log       *slog.Logger
@@ -76,7 +79,7 @@ func New(cfg *config.Config, learner *learn.Learner, log *slog.Logger) *Join {
 		j.wait = cfg.Labels.Wait.Seconds()
 	}
 	ignored, keys := table.Among(slices.Concat(cfg.Features().Ignore, cfg.Data.Labels)), table.Among(append(slices.Concat(cfg.History.Keys...), cfg.EventTime()))
-	j.unstored = func(column string) bool { return ignored(column) && !keys(column) }
+	j.unstored = func(column string) bool { return ignored(column) && (!cfg.Remembers() || !keys(column)) }
 	for _, name := range append(slices.Clip(cfg.Data.Labels), idColumn) {
 		j.columns.number(name, false)
 	}
@@ -161,7 +164,9 @@ func (j *Join) addEvent(r *Rows, i int) *encode.Fault {
 	}
 	e := j.recall(appendHead(j.scratch[:0], id, t, r.origin(i)), func(column int) table.Cell { return j.past.cell(r, column, i) })
 	for k := range r.stored {
-		if c := &r.stored[k]; r.Has(c.Column, i) || !r.Keyed(i) {
+		if c := &r.stored[k]; c.plain != nil && c.number >= 0 && !math.IsNaN(c.plain[i]) {
+			e = appendNumber(e, c.number, c.plain[i])
+		} else if r.Has(c.Column, i) || !r.Keyed(i) {
 			if c.number < 0 {
 				c.number = j.columns.number(c.Name, c.Nested)
 			}
@@ -268,7 +273,7 @@ func (j *Join) prune() {
 	if j.counted < j.events.next {
 		before = min(before, j.events.at(j.counted).time())
 	}
-	j.events.prune(before, spared, func(n int64, e entry) { delete(j.byID, e.id()) })
+	j.events.prune(before, spared, func(_ int64, e entry) { delete(j.byID, e.id()) })
 }
 
 // until takes the labels before one time and the deadlines before another, in their order.

@@ -63,7 +63,7 @@ func (j *Join) learn(event, label int64) {
 	j.counts.Matched++
 	j.events.move(event, matched)
 	j.labels.move(label, matched)
-	j.emit(j.events.at(event), cells(j.labels.at(label)[headBytes:]))
+	j.emit(event, cells(j.labels.at(label)[headBytes:]))
 }
 
 func (j *Join) expire(event int64) {
@@ -82,7 +82,7 @@ func (j *Join) expire(event int64) {
 		j.events.move(event, closed)
 		e := j.events.at(event)
 		j.remember(e, j.defaults(), e.time()+j.wait, toStream|toKeys)
-		j.emit(e, j.defaults())
+		j.emit(event, j.defaults())
 	}
 }
 

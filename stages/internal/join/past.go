@@ -171,9 +171,10 @@ func (j *Join) remember(e entry, labels cells, known float64, to int) {
 		}
 	}
 	event := j.recalled(e)
-	if to == toStream {
+	switch to {
+	case toStream:
 		clear(event.Keys[1:])
-	} else if to == toKeys {
+	case toKeys:
 		event.Keys[0] = 0
 	}
 	p.store.Label(event, outcomes, min(known, j.counts.Clock))

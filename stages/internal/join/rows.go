@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
@@ -38,10 +39,7 @@ type Rows struct {
 }
 
 // Forecast is what the model said of an event at its time. It is zero if there was no model.
-type Forecast struct {
-	Outputs *schemas.Update
-	Scores  []float64
-}
+type Forecast = predict.Result
 
 // Runs yields the scores of neighbouring forecasts whose outputs are the same. Where there
 // were none, the outputs are nil and each row has one NaN.
@@ -49,8 +47,8 @@ func Runs(forecasts []Forecast) iter.Seq2[*schemas.Update, []float64] {
 	return func(yield func(*schemas.Update, []float64) bool) {
 		for len(forecasts) > 0 {
 			var scores []float64
-			outputs := forecasts[0].Outputs
-			for ; len(forecasts) > 0 && forecasts[0].Outputs == outputs; forecasts = forecasts[1:] {
+			outputs := forecasts[0].Update
+			for ; len(forecasts) > 0 && forecasts[0].Update == outputs; forecasts = forecasts[1:] {
 				if scores = append(scores, forecasts[0].Scores...); outputs == nil {
 					scores = append(scores, math.NaN())
 				}
@@ -65,6 +63,7 @@ func Runs(forecasts []Forecast) iter.Seq2[*schemas.Update, []float64] {
 type storedColumn struct {
 	*table.Column
 	number int // in the dictionary; -1 until a row has it
+	plain  []float64
 }
 
 func (j *Join) timeField(name string) *schemas.Field {
@@ -110,7 +109,7 @@ func (j *Join) eventRows(b *table.Batch, labelled bool) (*Rows, error) {
 	}
 	for i := range b.Columns {
 		if c := &b.Columns[i]; !j.unstored(c.Name) {
-			r.stored = append(r.stored, storedColumn{c, -1})
+			r.stored = append(r.stored, storedColumn{c, -1, c.Plain()})
 		}
 	}
 	return r, cmp.Or(err, j.learner.Check(b))

@@ -1,7 +1,10 @@
 package learn
 
 import (
+	"slices"
+
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict/interval"
 	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
 	"github.com/etastream/etastream/stages/internal/learn/intake"
 	"github.com/etastream/etastream/stages/internal/learn/race"
@@ -11,13 +14,26 @@ import (
 type books struct {
 	scoreboard scoreboard
 	evidence   evidence
+	spreads    []interval.Tracker // for each label of a regression
 }
 
 func newBooks(t *intake.Target) books { return books{scoreboard: newScoreboard(t)} }
 
-// enter books a result, and returns its scores in the labels' own units.
-func (b *books) enter(t *intake.Target, rows encode.Rows, r race.Result) []float64 {
-	scores, labels := t.Unscale(r.Scores), t.Only(rows)
+// watchErrors starts the spreads, unless they are there.
+func (b *books) watchErrors(in *intake.Intake, rows encode.Rows) {
+	for k := len(b.spreads); in.Target.Classes == nil && k < in.Target.Labels; k++ {
+		b.spreads = append(b.spreads, interval.New(in.Layout, rows, in.Target.Slot(k)))
+	}
+}
+
+// enter books a result on rows, given also as their labels alone, and returns its scores in the labels' own units.
+func (b *books) enter(in *intake.Intake, rows, labels encode.Rows, r race.Result) []float64 {
+	t := &in.Target
+	scores := t.Unscale(r.Scores)
+	b.spreads = slices.Clone(b.spreads)
+	for k, spread := range b.spreads {
+		b.spreads[k] = spread.Observe(in.Layout, rows, t.Slot(k), scores[k:], t.Labels)
+	}
 	b.scoreboard.book(t, published, labels, scores, t.Outputs())
 	b.scoreboard.book(t, constant, labels, t.Constant(), 0)
 	if r.Uniform != nil {
@@ -27,8 +43,8 @@ func (b *books) enter(t *intake.Target, rows encode.Rows, r race.Result) []float
 }
 
 // observe counts rows that are being trained on.
-func (b *books) observe(t *intake.Target, rows encode.Rows, r race.Result, thinned bool) {
-	if t.Observe(t.Only(rows)); thinned {
+func (b *books) observe(t *intake.Target, rows, labels encode.Rows, r race.Result, thinned bool) {
+	if t.Observe(labels); thinned {
 		b.evidence, rows = evidence{}, rows.Last(sparedRows)
 	}
 	b.evidence.add(rows, r.Losses)
@@ -46,15 +62,22 @@ func (b *books) merge(theirs books, kept float64) {
 		s.Total[who] = s.Total[who].Blend(1, theirs.scoreboard.Total[who], 1)
 		s.Recent[who] = s.Recent[who].Blend(kept, theirs.scoreboard.Recent[who], 1)
 	}
-	b.evidence.add(theirs.evidence.rows, theirs.evidence.losses)
+	if b.evidence.add(theirs.evidence.rows, theirs.evidence.losses); len(b.spreads) > 0 && len(theirs.spreads) > 0 && theirs.spreads[0].Seen >= b.spreads[0].Seen {
+		b.spreads = theirs.spreads
+	}
 }
 
 func (b *books) stored() (checkpoint.Scoreboard, checkpoint.Evidence) {
-	return b.scoreboard.stored(), checkpoint.Evidence{Rows: checkpoint.Rows(b.evidence.rows), Losses: b.evidence.losses}
+	s := b.scoreboard.stored()
+	s.Spreads = checkpoint.Each(b.spreads, func(t interval.Tracker) checkpoint.Spread { return checkpoint.Spread(t) })
+	return s, checkpoint.Evidence{Rows: checkpoint.Rows(b.evidence.rows), Losses: b.evidence.losses}
 }
 
 func loadBooks(s checkpoint.Scoreboard, e checkpoint.Evidence, in *intake.Intake) (books, error) {
-	b := books{loadScoreboard(s), evidence{encode.Rows(e.Rows), e.Losses}}
+	b := books{loadScoreboard(s), evidence{encode.Rows(e.Rows), e.Losses}, checkpoint.Each(s.Spreads, func(s checkpoint.Spread) interval.Tracker { return interval.Tracker(s) })}
+	if n := len(b.spreads); n > 0 && (n != in.Target.Labels || in.Target.Classes != nil) || slices.ContainsFunc(b.spreads, func(t interval.Tracker) bool { return !t.Fits(in.Layout) }) {
+		return b, checkpoint.ErrDamaged
+	}
 	if !in.Fits(b.evidence.rows) || b.evidence.rows.Len() != len(e.Losses) || !b.scoreboard.shapedLike(newScoreboard(&in.Target)) {
 		return b, checkpoint.ErrDamaged
 	}

@@ -97,7 +97,11 @@ func (b *build) run(out *outcome) error {
 		out.target.Standardize(b.sample.spread(designRows, b.sample.since(out.from)))
 	}
 	rows, target := b.sample.enriched(out.target, out.from)
-	d, err := design.Build(b.designSample(&rows, out.from, &target), b.spec.Kernels)
+	from := b.designSample(&rows, out.from, &target)
+	if from.Plain = from.Rows; !b.small {
+		from.Plain = b.sample.spread(2*segmentRows, b.sample.since(out.from))
+	}
+	d, err := design.Build(from, b.spec.Kernels)
 	if err != nil {
 		return err
 	}

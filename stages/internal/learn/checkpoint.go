@@ -90,7 +90,9 @@ func (l *Learner) load(from Source) error {
 	if l.sample.since(l.from) == 0 {
 		return checkpoint.ErrDamaged
 	}
-	l.intake.Watch(l.sample.spread(segmentRows, l.sample.len()))
+	spread := l.sample.spread(segmentRows, l.sample.len())
+	l.intake.Watch(spread)
+	l.books.watchErrors(l.intake, spread)
 	if root.Guard.Reach == nil && !l.spec.OneBasis { // version 1 had no guard
 		l.intake.Guard.Measure(&l.intake.Target, l.sample.spread(designRows, designRows))
 	}

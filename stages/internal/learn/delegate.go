@@ -50,7 +50,7 @@ func (l *Learner) Delegate(share float64) *Delegate {
 		start: l.intake.Clone(), intake: l.intake.Clone(), champion: l.champion.Fork(share), books: newBooks(&l.intake.Target), age: l.seen - l.from,
 		share: share, batch: l.schedule().delegateBatch(share), stride: 1 + l.RoundRows()/segmentRows,
 	}
-	d.intake.Pending = l.intake.NoRows().Empty(d.batch)
+	d.intake.Pending, d.books.spreads = l.intake.NoRows().Empty(d.batch), l.books.spreads
 	return d
 }
 
@@ -79,8 +79,9 @@ func (d *Delegate) step(rows encode.Rows) {
 		return
 	}
 	d.champion.Train(race.Course{Labels: &d.intake.Target, Age: d.age, BatchRows: d.batch, Share: d.share}, rows, func(r race.Result) {
-		d.books.enter(&d.intake.Target, rows, r)
-		d.books.observe(&d.intake.Target, rows, r, false)
+		labels := d.intake.Target.Only(rows)
+		d.books.enter(d.intake, rows, labels, r)
+		d.books.observe(&d.intake.Target, rows, labels, r, false)
 		d.losses, d.constant = append(d.losses, r.Losses...), append(d.constant, r.Constant...)
 		for lo := 0; lo < rows.Len(); lo += d.stride {
 			if i := lo + int(chance(d.age+int64(lo))%uint64(d.stride)); i < rows.Len() {

@@ -40,17 +40,11 @@ type Verdict struct {
 func (s *Snapshot) Compare(live *predict.Predictor) (v Verdict) {
 	l, target := s.learner, &s.learner.intake.Target
 	v.Rows = int(min(int64(len(l.books.evidence.losses)), l.intake.Rows-live.Update.Rows))
-	if v.Rows < minEvidence || !l.canFeed(live.Basis) || !slices.Equal(live.Update.Classes, target.Classes) {
+	if v.Rows < minEvidence || !l.canScore(live) {
 		return Verdict{}
 	}
 	rows := l.books.evidence.rows.Last(v.Rows)
-	var scores []float32
-	for i, score := range live.Rows(rows) {
-		if target.Classes == nil {
-			score = (score - target.Means[i%target.Labels]) / target.Scale
-		}
-		scores = append(scores, float32(score))
-	}
+	scores := scaled(target, live.Rows(rows))
 	var squares float64
 	course := l.course()
 	n, own := float64(v.Rows), l.books.evidence.losses[len(l.books.evidence.losses)-v.Rows:]
@@ -62,4 +56,20 @@ func (s *Snapshot) Compare(live *predict.Predictor) (v Verdict) {
 	excess := v.Candidate - v.Live
 	v.Worse = excess > v.Live/4+negligible && excess > 3*math.Sqrt(max(squares-excess*excess, 0)/n)
 	return v
+}
+
+// Rivals reports whether a model that was trained afresh does as well as the one that it would
+// replace did. Each is measured against a constant, so the two stay comparable once the rows differ.
+func (s *Snapshot) Rivals(live *predict.Predictor) bool {
+	const enough, leeway = 32768, 1.02
+	young, old := s.Update, live.Update
+	if young.Rows < min(old.Rows, enough)*3/4 {
+		return false
+	}
+	for _, name := range []string{"log_loss", "rmse", "error"} {
+		if young.RecentConstant[name] > 0 && old.RecentConstant[name] > 0 && slices.Equal(young.Labels, old.Labels) {
+			return young.Recent[name]/young.RecentConstant[name] <= leeway*old.Recent[name]/old.RecentConstant[name]
+		}
+	}
+	return len(young.Recent) > 0 || len(old.Recent) == 0
 }

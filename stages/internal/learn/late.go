@@ -6,6 +6,7 @@ import (
 
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/num/simd"
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
@@ -17,6 +18,7 @@ import (
 type forecaster struct {
 	folded simd.Matrix
 	idle   []bool
+	model  *predict.Predictor // of the mixture, once more than scores has been asked for
 }
 
 // Restart forgets all rows, to take them again with a history's features.
@@ -62,9 +64,24 @@ func (l *Learner) Forecast(rows encode.Rows) []float64 {
 	b := l.champion.Design.Basis
 	if l.forecaster == nil {
 		weights, idle := l.champion.Learned()
-		l.forecaster = &forecaster{b.Fold(weights), idle}
+		l.forecaster = &forecaster{folded: b.Fold(weights), idle: idle}
 	}
 	return l.intake.Target.Unscale(l.champion.Forecast(l.course(), b.Scores(rows, l.forecaster.folded, l.forecaster.idle)))
+}
+
+// Answer returns what the model says of rows whose forecasts have just been made.
+func (l *Learner) Answer(rows encode.Rows, forecasts []float64, asks predict.Asks) (r predict.Result, err error) {
+	r.Update = l.outputs()
+	for forecast := range slices.Chunk(forecasts, l.ForecastWidth()) {
+		r.Scores = append(r.Scores, forecast[:len(r.Update.Intercept)]...)
+	}
+	if d, f := l.champion.Design, l.forecaster; asks != (predict.Asks{}) && f.model == nil {
+		f.model, err = predict.New(d.Basis, l.update(d.Basis, d.ID, l.champion.Weights(l.course()), slices.Repeat([]float64{1}, len(d.Basis.Groups))))
+	}
+	if asks == (predict.Asks{}) || err != nil {
+		return r, err
+	}
+	return l.forecaster.model.Detail(rows, r.Scores, asks)
 }
 
 // AddLate is Add for rows that have forecasts, which forecast copies out if it has one that fits.
@@ -107,7 +124,7 @@ func (l *Learner) judge(rows encode.Rows, fit bool) (losses []float32) {
 		rows = rows.Pick(scored)
 	}
 	r := l.champion.Judge(l.course(), l.course().Batch(nil, rows, nil), scores[0], scores[1:])
-	l.books.enter(t, rows, r)
+	l.books.enter(l.intake, rows, t.Only(rows), r)
 	if ago := l.detector.observe(r.Losses, r.Constant); ago > 0 {
 		l.drift(max(ago-rows.Len(), 0))
 	}

@@ -149,6 +149,7 @@ func (l *Learner) start(force bool) error {
 	target.Observe(target.Only(rows))
 	l.sample, l.books, l.seen = newMemory(rows, l.spec), newBooks(target), int64(rows.Len())
 	l.sample.keep(target, rows, 0, 1)
+	l.books.watchErrors(l.intake, rows)
 	l.review = review{last: l.seen, tried: l.seen}
 	l.build = l.newBuild(order{sample: l.sample.clone(), target: target.Clone(), start: l.seen, strength: race.FirstStrength, small: l.hasty})
 	return nil
@@ -232,13 +233,14 @@ func (l *Learner) learn(rows encode.Rows, thinning []float32, report func(*schem
 	ago, course := 0, l.course()
 	course.Thinning = thinning
 	l.champion.Train(course, rows, func(r race.Result) {
+		labels := l.intake.Target.Only(rows)
 		if !l.spec.Late {
-			if scores := l.books.enter(&l.intake.Target, rows, r); report != nil {
+			if scores := l.books.enter(l.intake, rows, labels, r); report != nil {
 				report(l.outputs(), scores)
 			}
 			ago = l.detector.observe(r.Losses, r.Constant)
 		}
-		l.books.observe(&l.intake.Target, rows, r, thinning != nil)
+		l.books.observe(&l.intake.Target, rows, labels, r, thinning != nil)
 		stride := l.schedule().sampleStride()
 		if ago > 0 || l.watchful() {
 			stride = 1

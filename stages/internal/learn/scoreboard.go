@@ -2,6 +2,7 @@ package learn
 
 import (
 	"math"
+	"slices"
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
@@ -43,6 +44,40 @@ func (s *scoreboard) report(t *schemas.Training) {
 	t.Metrics, t.Recent = s.Total[published].Metrics(), s.Recent[published].Metrics()
 	t.Constant, t.RecentConstant = s.Total[constant].Metrics(), s.Recent[constant].Metrics()
 	t.Uniform, t.RecentUniform = s.Total[uniform].Metrics(), s.Recent[uniform].Metrics()
+}
+
+var thresholds = []float64{0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99}
+
+// flagging returns what each threshold would have given, and the rows between them.
+func (s *scoreboard) flagging() (table []schemas.Threshold, bands []schemas.Band) {
+	const enough = 20 // rows in a band
+	t, positives := s.Total[published], 0.0
+	for i := 1; i < len(t.Ranks); i += 2 {
+		positives += t.Ranks[i]
+	}
+	var flagged, caught float64
+	var band schemas.Band
+	bin := len(t.Ranks)/2 - 1
+	for _, threshold := range slices.Backward(append([]float64{0}, thresholds...)) {
+		for ; bin >= 0; bin-- {
+			p := 1 / (1 + math.Exp(-t.Edge(float64(bin)+0.5)))
+			if p < threshold {
+				break
+			}
+			rows, positive := t.Ranks[2*bin]+t.Ranks[2*bin+1], t.Ranks[2*bin+1]
+			flagged, caught = flagged+rows, caught+positive
+			band = schemas.Band{Predicted: band.Predicted + p*rows, Observed: band.Observed + positive, Rows: band.Rows + rows}
+		}
+		if threshold > 0 && flagged > 0 && positives > 0 {
+			table = append(table, schemas.Threshold{Threshold: threshold, Precision: brief(caught / flagged), Recall: brief(caught / positives), Flagged: brief(flagged / t.Labels)})
+		}
+		if band.Rows >= enough {
+			bands, band = append(bands, schemas.Band{Predicted: brief(band.Predicted / band.Rows), Observed: brief(band.Observed / band.Rows), Rows: band.Rows}), schemas.Band{}
+		}
+	}
+	slices.Reverse(table)
+	slices.Reverse(bands)
+	return table, bands
 }
 
 // book counts one predictor's scores, which lie stride apart, against rows of labels.

@@ -120,7 +120,7 @@ func (l *Learner) update(b *basis.Basis, id string, v []float32, eta []float64) 
 		u.Format = b.Format()
 	}
 	u.NoBetterThanConstant = l.champion.Useless()
-	l.books.scoreboard.report(&u.Training)
+	l.describe(u, b)
 	for _, k := range b.Kernels {
 		u.Kernels = append(u.Kernels, k.Name)
 	}

@@ -113,7 +113,7 @@ func (l *Learner) rmse(test *table.Batch) float64 {
 func (l *Learner) errorRate(test *table.Batch) (share float64) {
 	p := l.model()
 	scores, _, err := p.Batch(test)
-	predicted := predict.Columns(p.Update, must(scores, err))[0]
+	predicted := predict.Result{Update: p.Update, Scores: must(scores, err)}.Columns()[0]
 	for i := range test.Rows {
 		if encode.ClassKey(predicted.At(i)) != encode.ClassKey(test.Column("y").At(i)) {
 			share += 1 / float64(test.Rows)

@@ -12,7 +12,6 @@ import (
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/num/parallel"
 	"github.com/etastream/etastream/mkl"
-	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/learn"
 )
 
@@ -77,7 +76,8 @@ func solveExact(ctx context.Context, cfg *config.Config, p *learn.Problem, rows 
 
 // expand turns a solution into an ordinary model.
 func expand(p *learn.Problem, rows encode.Rows, kernels []*fullKernel, x *mkl.Expansion) (*learn.Snapshot, error) {
-	spec := &schemas.Basis{Fields: p.Design.Basis.Fields, Inputs: p.Design.Basis.Inputs, History: p.Design.Basis.History}
+	spec := new(*p.Design.Basis.Basis)
+	spec.Kernels = nil
 	var v []float32
 	for j, k := range kernels {
 		kernel, weights := k.expand(x.Alpha, x.Theta[j], x.Norms[j])

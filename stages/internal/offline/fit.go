@@ -82,7 +82,7 @@ func Fit(ctx context.Context, cfg *config.Config, file files.File, o Options, lo
 		return schemas.File{}, err
 	}
 	u := snapshot.Update
-	if u.NoBetterThanConstant {
+	if u.Importance = snapshot.Importance(); u.NoBetterThanConstant {
 		log.Warn(report.Useless)
 	}
 	u.Lineage, u.Version, u.Created = store.NewID(), 1, time.Now().UTC()

@@ -19,15 +19,17 @@ type Gate struct {
 // Candidate is a model that asks to be published.
 type Candidate interface {
 	Compare(live *predict.Predictor) learn.Verdict
+	Rivals(live *predict.Predictor) bool
 }
 
 // Admit reports whether the candidate may go out under the next manifest, and
 // records the outcome there.
 func (g Gate) Admit(next *store.Manifest, candidate Candidate) bool {
-	if next.Held == store.HeldByRollback {
+	live := g.Live.Get()
+	if next.Held == store.HeldByRollback || next.Held == store.HeldByRetrain && (len(next.Relearn) > 0 || live != nil && !candidate.Rivals(live)) {
 		return false
 	}
-	if live := g.Live.Get(); g.On && !next.Resumed && live != nil && live.Update.Lineage == next.Lineage {
+	if g.On && !next.Resumed && live != nil && live.Update.Lineage == next.Lineage {
 		if v := candidate.Compare(live); v.Worse {
 			g.Log.Warn("the gate holds back a model that is worse than the live one on the newest rows",
 				"loss", v.Candidate, "live_loss", v.Live, "rows", v.Rows, "live_version", live.Update.Version)

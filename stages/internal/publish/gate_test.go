@@ -14,12 +14,14 @@ import (
 // judged is a candidate that is worse than the live model, or not.
 type judged bool
 
+func (worse judged) Rivals(*predict.Predictor) bool { return !bool(worse) }
+
 func (worse judged) Compare(*predict.Predictor) learn.Verdict {
 	return learn.Verdict{Worse: bool(worse)}
 }
 
 func TestTheGate(t *testing.T) {
-	const gate, rollback = store.HeldByGate, store.HeldByRollback
+	const gate, rollback, retrain = store.HeldByGate, store.HeldByRollback, store.HeldByRetrain
 	for name, c := range map[string]struct {
 		off, worse bool
 		live       string // its lineage, if there is one
@@ -33,6 +35,9 @@ func TestTheGate(t *testing.T) {
 		"the first model":                {worse: true},
 		"the first of a new lineage":     {worse: true, live: "old"},
 		"the first after a resume":       {worse: true, live: "a", next: store.Manifest{Resumed: true}},
+		"a retrained rival":              {live: "a", next: store.Manifest{Held: retrain}},
+		"a retrained one that is worse":  {off: true, worse: true, live: "a", next: store.Manifest{Held: retrain}, held: retrain},
+		"one that has not caught up":     {live: "a", next: store.Manifest{Held: retrain, Relearn: map[int]store.Position{0: {}}}, held: retrain},
 		"a rollback holds even a better": {off: true, live: "a", next: store.Manifest{Held: rollback}, held: rollback},
 	} {
 		g := Gate{On: !c.off, Live: &live.Holder{}, Log: slog.New(slog.DiscardHandler)}

@@ -15,7 +15,6 @@ import (
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/join"
 	"github.com/etastream/etastream/stages/internal/learn"
-	"github.com/etastream/etastream/stages/internal/learn/checkpoint"
 	"github.com/etastream/etastream/stages/internal/store"
 )
 
@@ -31,6 +30,8 @@ type Publisher struct {
 	published   time.Time
 	stored      time.Time // when the learner's parts were last written
 	storedRows  int64     // and the rows that it had
+	drifts      int       // that it had then
+	importance  importance
 }
 
 // Work is a learner, with what it has counted and the epoch of its rounds, if any.
@@ -62,8 +63,8 @@ func New(cfg *config.Config, session *store.Session, gate Gate, log *slog.Logger
 }
 
 // Begin starts over, for a learner that was loaded from the manifest.
-func (p *Publisher) Begin(base *store.Manifest, rows int64) {
-	p.stored, p.storedRows = time.Now(), rows
+func (p *Publisher) Begin(base *store.Manifest, w Work) {
+	p.stored, p.storedRows, p.drifts = time.Now(), w.Rows(), w.Learner.Counts().Drifts
 	p.base, p.unpublished, p.published = base, time.Time{}, time.Time{}
 }
 
@@ -135,25 +136,7 @@ func (p *Publisher) adoptHead(ctx context.Context) error {
 // The model's version is that of the commit, which comes first: so one number
 // never names two models, and no model gets ahead of the stored state.
 func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
-	var candidate *learn.Snapshot
-	covered := publish
-	if publish && p.base.Held != store.HeldByRollback {
-		snapshot := w.Learner.Snapshot
-		if w.More && w.Learner.Provisional() && w.Learner.Counts().Rows > 0 {
-			snapshot, covered = w.Learner.Glimpse, false
-		}
-		var err error
-		if candidate, err = snapshot(); err != nil && !errors.Is(err, learn.ErrNoRows) {
-			p.log.Warn("the rows so far give no model", "cause", err)
-			covered = false
-		}
-	}
-	if candidate != nil && w.Stream != nil {
-		u := candidate.Update
-		if u.Join, u.RejectedRows = &w.Stream.Counts, u.RejectedRows+w.Stream.Rejected; candidate.Basis.Plan != nil {
-			u.HistoryTopic = p.cfg.History.Topic
-		}
-	}
+	candidate, covered := p.candidate(w, publish)
 	for {
 		if err := p.adoptHead(ctx); err != nil {
 			return err
@@ -176,7 +159,7 @@ func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
 			return err
 		}
 		if won {
-			if p.base = p.session.State.Head; !p.Unstored() {
+			if p.base, p.drifts = p.session.State.Head, w.Learner.Counts().Drifts; !p.Unstored() {
 				p.stored, p.storedRows = time.Now(), w.Rows()
 			}
 			if w.Stream != nil && !p.Unstored() {
@@ -187,66 +170,6 @@ func (p *Publisher) Save(ctx context.Context, w Work, publish bool) error {
 			return p.saved(ctx, publish, candidate, file)
 		}
 	}
-}
-
-// checkpoint returns the next manifest, and the parts that it adds.
-func (p *Publisher) checkpoint(w Work) (*store.Manifest, map[string][]byte, error) {
-	stored := p.base.Checkpoint.Parts
-	saved, err := w.Learner.Save(func(name string) bool { _, ok := stored[name]; return ok })
-	if err != nil {
-		return nil, nil, err
-	}
-	next := p.base.Next()
-	next.Settings, next.Progress, next.Epoch = store.Settings(p.cfg), w.Progress.Clone(), w.Epoch
-	if p.mayReplay(w, saved.Fresh) {
-		next.Checkpoint.Replay = &store.Replay{From: p.base.Progress.Positions, To: next.Progress.Positions}
-		if p.Unstored() {
-			next.Checkpoint.Replay.From = p.base.Checkpoint.Replay.From
-		}
-		return next, nil, nil
-	}
-	next.Checkpoint = name(saved, stored, next.Sequence)
-	return next, saved.Fresh, nil
-}
-
-// name lists a checkpoint's parts with the sequence numbers under which they are written.
-func name(saved *checkpoint.Writer, stored map[string]int64, sequence int64) store.Checkpoint {
-	c := store.Checkpoint{Root: saved.Root, Parts: map[string]int64{}}
-	for _, name := range saved.Names {
-		if c.Parts[name] = stored[name]; saved.Fresh[name] != nil {
-			c.Parts[name] = sequence
-		}
-	}
-	return c
-}
-
-// addStream sends the history's changes, and stores the join if the learner is stored.
-func (p *Publisher) addStream(ctx context.Context, stream *join.Saved, next *store.Manifest, fresh map[string][]byte) error {
-	stored := p.base.Stream.Parts
-	saved, err := stream.Write(func(name string) bool { _, ok := stored[name]; return ok })
-	if err != nil {
-		return err
-	}
-	if next.Checkpoint.Replay == nil {
-		next.Stream = name(saved, stored, next.Sequence)
-		maps.Copy(fresh, saved.Fresh)
-	}
-	return p.session.Pages.Send(ctx, next, stream.Pages(), saved.Fresh)
-}
-
-// mayReplay reports whether the fresh parts had better be left for a restart to make again.
-func (p *Publisher) mayReplay(w Work, fresh map[string][]byte) bool {
-	size, was, is := 0, p.base.Progress, w.Progress
-	for _, part := range fresh {
-		size += len(part)
-	}
-	for _, at := range is.Positions {
-		if at.Row > 0 {
-			return false
-		}
-	}
-	return w.Routine && w.Epoch == "" && is.LostOffsets == was.LostOffsets && is.Backfill == was.Backfill && time.Since(p.stored) < storeEvery &&
-		maps.Equal(store.Settings(p.cfg), p.base.Settings) && int64(size) > bytesPerRow*(w.Rows()-p.storedRows)
 }
 
 // offer adds the candidate to the manifest's history and returns it encoded,
@@ -266,7 +189,7 @@ func (p *Publisher) offer(next *store.Manifest, candidate *learn.Snapshot) (*sch
 		return nil, err
 	}
 	next.Add(store.Published{
-		Created: u.Created, Rows: u.Rows, Recent: u.Recent, Basis: u.Basis, Checkpoint: next.Checkpoint,
+		Created: u.Created, Rows: u.Rows, Recent: u.Recent, Basis: u.Basis, Past: u.HistoryLineage, Checkpoint: next.Checkpoint,
 	}, p.cfg.Publish.History)
 	return &schemas.File{Basis: candidate.Encoded, Update: update}, nil
 }

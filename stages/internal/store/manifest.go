@@ -12,69 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 )
-
-// Position is the first row of a partition that has not been counted.
-type Position struct {
-	Offset int64 `json:"offset"`
-	Row    int   `json:"row,omitempty"` // within that offset's message
-	kafka.Mark
-}
-
-// LabelPartitions is added to the number of a partition of the label topic.
-const LabelPartitions = 1 << 20
-
-// Progress is what has been read of the input.
-type Progress struct {
-	// Positions lacks the partitions of which nothing has been read.
-	Positions map[int]Position `json:"positions"`
-	// Ends holds each partition's end offset, as last seen.
-	Ends             map[int]int64 `json:"ends"`
-	RejectedMessages int64         `json:"rejected_messages"`
-	LostOffsets      int64         `json:"lost_offsets"`
-	// Skipped counts the changes that held no row, such as Debezium's deletes.
-	Skipped  int64    `json:"skipped,omitempty"`
-	Backfill Backfill `json:"backfill,omitzero"`
-}
-
-// Backfill is how far a job has come through the files that it starts with.
-type Backfill struct {
-	Files string `json:"files"` // a digest of their names and sizes
-	File  int    `json:"file"`  // the first row not counted: in which, and after how many
-	Row   int    `json:"row"`
-	Done  bool   `json:"done,omitempty"`
-}
-
-// Clone returns a copy whose maps can be written.
-func (p Progress) Clone() Progress {
-	positions, ends := map[int]Position{}, map[int]int64{}
-	maps.Copy(positions, p.Positions)
-	maps.Copy(ends, p.Ends)
-	p.Positions, p.Ends = positions, ends
-	return p
-}
-
-func (p Progress) validate() error {
-	for partition, at := range p.Positions {
-		if partition < 0 || at.Offset < 0 || at.Row < 0 {
-			return fmt.Errorf("partition %d has a negative position", partition)
-		}
-	}
-	return nil
-}
-
-// Lag returns the number of a partition's offsets that are yet to be read.
-func (p Progress) Lag(partition int) int64 {
-	return max(0, p.Ends[partition]-p.Positions[partition].Offset)
-}
-
-// Behind reports whether any partition has a lag.
-func (p Progress) Behind() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(p.Ends)), func(partition int) bool { return p.Lag(partition) > 0 })
-}
 
 // Checkpoint names a learner's parts. A name is a hash of the content, and maps to
 // the sequence number under which that part was written.
@@ -98,6 +38,7 @@ type Replay struct {
 const (
 	HeldByGate     = "gate"
 	HeldByRollback = "rollback"
+	HeldByRetrain  = "retrain"
 )
 
 // Manifest is the whole state of a job.
@@ -115,6 +56,12 @@ type Manifest struct {
 	Epoch string `json:"epoch,omitempty"`
 	// Rewinds counts the times that an earlier checkpoint has been put back.
 	Rewinds int64 `json:"rewinds,omitempty"`
+	// Retrains counts the times that the learner has been started afresh under another config.
+	Retrains int64 `json:"retrains,omitempty"`
+	// Relearn is where the last one had come to, until its successor is there.
+	Relearn map[int]Position `json:"relearn,omitempty"`
+	// Drifts is the latest ones.
+	Drifts []report.Event `json:"drifts,omitempty"`
 
 	// Covered says that nothing has been learned since a model was last offered
 	// for publishing.
@@ -136,9 +83,11 @@ type Published struct {
 	RollbackOf int64           `json:"rollback_of,omitempty"`
 
 	Basis        string     `json:"basis"`
-	BasisVersion int64      `json:"basis_version"` // under which the basis was sent
-	Checkpoint   Checkpoint `json:"checkpoint"`    // of the learner that it came from
-	Serial       uint64     `json:"serial"`        // counts the lineage's models
+	BasisVersion int64      `json:"basis_version"`  // under which the basis was sent
+	Checkpoint   Checkpoint `json:"checkpoint"`     // of the learner that it came from
+	Serial       uint64     `json:"serial"`         // counts the lineage's models
+	Past         string     `json:"past,omitempty"` // the lineage of the history that it reads
+	Kept         bool       `json:"kept,omitempty"` // it was live when the last retraining began
 }
 
 // encode compresses, since the checkpoints of the history name much the same parts.
@@ -181,6 +130,14 @@ func (m *Manifest) SameLearner(other *Manifest) bool {
 		maps.Equal(m.Progress.Positions, other.Progress.Positions)
 }
 
+// Past returns the lineage under which the learner's history is published.
+func (m *Manifest) Past() string {
+	if m.Retrains == 0 {
+		return m.Lineage
+	}
+	return fmt.Sprint(m.Lineage, "-", m.Retrains)
+}
+
 // Job describes the holds and the history.
 func (m *Manifest) Job() *report.Job {
 	job := &report.Job{Held: m.Held}
@@ -214,7 +171,7 @@ func (m *Manifest) leastMissed(earlier int, spared int64) (least int) {
 	lowest := -1.0
 	for i, p := range m.History[:len(m.History)-1-earlier/3] {
 		worth := float64(uint64(1)<<min(bits.TrailingZeros64(p.Serial), 62)) / float64(newest-p.Serial)
-		if p.Version != spared && (lowest < 0 || worth < lowest) {
+		if p.Version != spared && !p.Kept && (lowest < 0 || worth < lowest) {
 			least, lowest = i, worth
 		}
 	}

@@ -25,18 +25,21 @@ func (p *Pages) Lacking(ctx context.Context, lineage string, names []string) ([]
 
 // Send writes the pages that are lacking, in order, for the manifest that is about to be committed.
 func (p *Pages) Send(ctx context.Context, next *Manifest, names []string, data map[string][]byte) error {
-	names, err := p.Lacking(ctx, next.Lineage, names)
+	names, err := p.Lacking(ctx, next.Past(), names)
 	for i := 0; err == nil && i < len(names); i++ {
-		err = p.log.write(ctx, envelope.Format, document{envelope.Document{Type: envelope.TypeHistory, Lineage: next.Lineage, Version: next.Sequence, Name: names[i]}, data[names[i]]})
+		err = p.log.write(ctx, envelope.Format, document{envelope.Document{Type: envelope.TypeHistory, Lineage: next.Past(), Version: next.Sequence, Name: names[i]}, data[names[i]]})
 	}
 	return err
 }
 
 // Collect deletes the pages that a head which was stored in full does not need. Those of
-// other lineages go once the live model is its own.
+// other lineages go once no model that can be rolled back to reads them.
 func (p *Pages) Collect(ctx context.Context, head *Manifest) error {
 	return p.log.collect(ctx, envelope.TypeHistory, func(doc envelope.Document) bool {
 		_, needed := head.Stream.Parts[doc.Name]
-		return doc.Type == envelope.TypeHistory && doc.Version <= head.Sequence && (doc.Lineage == head.Lineage && !needed || doc.Lineage != head.Lineage && len(head.History) > 0)
+		if doc.Lineage != head.Past() {
+			needed = len(head.History) == 0 || slices.ContainsFunc(head.History, func(p Published) bool { return p.Past == doc.Lineage })
+		}
+		return doc.Type == envelope.TypeHistory && doc.Version <= head.Sequence && !needed
 	})
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,10 +71,38 @@ func (s *Session) Begin(ctx context.Context) error {
 		return err
 	}
 	changes := s.State.Head.Compare(s.cfg)
+	for ; s.cfg.Retrain && changes.refused != nil; changes = s.State.Head.Compare(s.cfg) {
+		s.log.Info("the config does not fit the state, so a new model is trained while the old one stays live")
+		if err := s.Models.Sync(ctx); err != nil {
+			return err
+		} else if _, err := s.State.Commit(ctx, s.retraining(), nil); err != nil {
+			return err
+		}
+	}
 	for _, change := range changes.Adopted {
 		s.log.Info("the config has changed, and the model goes on under it", "change", change)
 	}
 	return changes.Err()
+}
+
+// retraining returns a manifest whose learner has seen nothing, and whose models are the head's.
+func (s *Session) retraining() *Manifest {
+	old := s.State.Head.Next()
+	s.Models.DropUnsent(old)
+	m := &Manifest{
+		Lineage: old.Lineage, Sequence: old.Sequence, Settings: Settings(s.cfg), Rewinds: old.Rewinds + 1, Retrains: old.Retrains + 1,
+		Covered: true, GateHolds: old.GateHolds, History: old.History,
+	}
+	for i := range m.History {
+		m.Held, m.History[i].Checkpoint, m.History[i].Kept = HeldByRetrain, Checkpoint{}, i == len(m.History)-1
+	}
+	same := func(key string) bool { return cmp.Or(old.Settings[key], `""`) == m.Settings[key] }
+	if m.Held != "" && same("kafka.input") && same("labels.input") {
+		if m.Relearn = old.Relearn; m.Relearn == nil {
+			m.Relearn = old.Progress.Positions
+		}
+	}
+	return m
 }
 
 // ensureLineage starts one if the state topic is empty. Of workers that do so

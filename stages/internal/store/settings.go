@@ -114,6 +114,6 @@ func (c Changes) Err() error {
 	if c.refused == nil {
 		return nil
 	}
-	return fmt.Errorf("the config does not fit the state on %s:\n%w\nChange it back, or start a new model with 'pipeline reset'",
+	return fmt.Errorf("the config does not fit the state on %s:\n%w\nChange it back; or add --retrain to 'pipeline run', which keeps the old model live until a new one does as well; or drop it with 'pipeline reset'",
 		c.topic, &config.Error{Problems: c.refused})
 }

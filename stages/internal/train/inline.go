@@ -3,8 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"math"
-	"slices"
 	"strconv"
 
 	"github.com/etastream/etastream/internal/codec"
@@ -47,9 +45,9 @@ func (in *Inline) later(m *message.Message, b *table.Batch, forecasts []join.For
 }
 
 // now makes the forecasts itself, for a job without a join.
-func (in *Inline) now(m *message.Message, b *table.Batch) {
+func (in *Inline) now(m *message.Message, b *table.Batch) error {
 	if in == nil {
-		return
+		return nil
 	}
 	forecasts, layout := make([]join.Forecast, b.Rows), in.Learner.Layout()
 	var faults encode.Faults
@@ -57,14 +55,18 @@ func (in *Inline) now(m *message.Message, b *table.Batch) {
 		var rows encode.Rows
 		b.Sparse = true // the fields may have been chosen since it was checked
 		rows, faults, _ = layout.Read(b, 0)
-		all, outputs := in.Learner.Forecast(rows), in.Learner.Outputs()
+		result, err := in.Learner.Answer(rows, in.Learner.Forecast(rows), predict.Asks(in.Config.Score.Asks))
+		if err != nil {
+			return err
+		}
 		for i := range forecasts {
 			if faults[i] == nil {
-				forecasts[i] = join.Forecast{Outputs: outputs, Scores: all[i*len(all)/b.Rows:][:len(outputs.Intercept)]}
+				forecasts[i] = result.Slice(i, i+1)
 			}
 		}
 	}
 	in.later(m, b, forecasts, faults)
+	return nil
 }
 
 // Send writes the predictions that wait. It must succeed before the positions after them are saved.
@@ -97,14 +99,16 @@ func (in *Inline) Send(ctx context.Context) (err error) {
 // appendRecords answers rows lo to hi-1 as the score command would: a message for each
 // input message, cut to fit.
 func (in *Inline) appendRecords(dst []kafka.Record, s scored, lo, hi, room int) (_ []kafka.Record, err error) {
-	outputs, mixed := (*schemas.Update)(nil), false
+	shape, mixed := join.Forecast{}, false
 	for _, f := range s.forecasts[lo:hi] {
-		outputs = cmp.Or(outputs, f.Outputs)
-		mixed = mixed || f.Outputs != nil && len(f.Outputs.Classes) != len(outputs.Classes)
+		if shape.Update == nil {
+			shape = f
+		}
+		mixed = mixed || f.Update != nil && (len(f.Update.Classes) != len(shape.Update.Classes) || len(f.Names) != len(shape.Names))
 	}
 	var value []byte
 	if hi-lo == 1 || s.Run == nil && !mixed {
-		if value, err = in.encode(s, lo, hi, outputs); err != nil {
+		if value, err = in.encode(s, lo, hi, shape); err != nil {
 			return nil, err
 		}
 	}
@@ -125,19 +129,20 @@ func (in *Inline) appendRecords(dst []kafka.Record, s scored, lo, hi, room int) 
 	return append(dst, record), nil
 }
 
-func (in *Inline) encode(s scored, lo, hi int, outputs *schemas.Update) ([]byte, error) {
+func (in *Inline) encode(s scored, lo, hi int, shape join.Forecast) ([]byte, error) {
 	u, why := schemas.Update{Labels: in.Config.Data.Labels, Intercept: make([]float64, len(in.Config.Data.Labels))}, "there is no model yet, or the event is a repeat"
-	if outputs = cmp.Or(outputs, in.Learner.Outputs()); len(outputs.Intercept) > 0 {
+	if outputs := cmp.Or(shape.Update, in.Learner.Outputs()); len(outputs.Intercept) > 0 {
 		u = *outputs
 	}
 	if p := in.Live.Get(); p != nil {
 		u.Version = p.Update.Version
 	}
-	a := answer.Answer{Model: &predict.Predictor{Update: &u}, Errors: make([]string, hi-lo)}
+	a := answer.Answer{Result: predict.Result{Update: &u, Threshold: shape.Threshold, Names: shape.Names}, Errors: make([]string, hi-lo)}
 	for i, f := range s.forecasts[lo:hi] {
-		if a.Scores = append(a.Scores, f.Scores...); f.Outputs == nil {
-			a.Scores, a.Errors[i] = append(a.Scores, slices.Repeat([]float64{math.NaN()}, len(u.Intercept))...), why
+		if f.Update == nil {
+			f, a.Errors[i] = a.Blank(), why
 		}
+		a.Append(f)
 		if fault := s.faults[lo+i]; fault != nil {
 			a.Errors[i] = fault.Error()
 		}

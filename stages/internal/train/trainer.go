@@ -44,7 +44,9 @@ func (t *Trainer) Take(m *message.Message, partitions int) (rows int, err error)
 			limit = min(limit, t.Rejects.stride())
 		}
 		b := m.Cut(limit)
-		t.Inline.now(m, b)
+		if err := t.Inline.now(m, b); err != nil {
+			return 0, err
+		}
 		outcome, err := t.Learner.Add(b, place(m))
 		if rows = b.Rows; err != nil {
 			return rows, err

@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/stages/internal/join"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/publish"
@@ -44,11 +45,11 @@ func (w *worker) lead(ctx context.Context) error {
 	if joint != nil {
 		read.Stream = &join.Saved{Counts: joint.Counts()}
 	}
-	l.publisher.Begin(base, read.Rows())
+	l.publisher.Begin(base, read)
 	w.join = joint
 	defer func() { w.join = nil }()
 	if joint != nil {
-		lacking, err := w.flow.Session.Pages.Lacking(ctx, base.Lineage, joint.Pages())
+		lacking, err := w.flow.Session.Pages.Lacking(ctx, base.Past(), joint.Pages())
 		if l.pageless = len(lacking) > 0; err != nil {
 			return err
 		} else if l.pageless {
@@ -59,9 +60,6 @@ func (w *worker) lead(ctx context.Context) error {
 		return nil
 	} else if err != nil {
 		return err
-	}
-	if joint != nil {
-		joint.OnUnmatched = w.flow.Rejects.Unmatched
 	}
 	w.log.Info("leading", "lineage", base.Lineage, "rows", learner.Counts().Rows)
 	over := false
@@ -84,7 +82,7 @@ func (w *worker) lead(ctx context.Context) error {
 }
 
 func (l *leader) canShare() bool {
-	return len(l.w.assignment.Partitions) < l.w.assignment.Total && l.learner.Epoch() != "" && !l.w.cfg.Score.Inline
+	return len(l.w.assignment.Partitions) < l.w.assignment.Total && l.learner.Epoch() != "" && !l.w.cfg.Score.Inline && l.publisher.Base().Relearn == nil
 }
 
 // epoch is empty while the leader reads every partition itself.
@@ -103,18 +101,12 @@ func (l *leader) alone(ctx context.Context) error {
 			return err
 		}
 	}
-	source, err := l.w.flow.Input.Open(ctx, all, l.progress)
+	p, err := l.open(ctx, all)
 	if err != nil {
 		return err
 	}
+	source, relearning := p.source, l.publisher.Base().Relearn != nil
 	defer source.Close()
-	p := &pump{source: source, trainer: train.Trainer{Learner: l.learner, Progress: &l.progress, Rejects: l.w.flow.Rejects}}
-	if l.w.cfg.Score.Inline {
-		p.trainer.Inline = &train.Inline{Config: l.w.cfg, Client: l.w.flow.Session.Client, Learner: l.learner, Live: l.w.flow.Monitor.Live}
-	}
-	if l.join != nil {
-		p.merger = newMerger(source, all, l.join, &p.trainer, l.w.cfg.Labels.Wait, true)
-	}
 	for looked := time.Now(); ; {
 		if err := l.pump(ctx, p); err != nil {
 			return err
@@ -122,7 +114,11 @@ func (l *leader) alone(ctx context.Context) error {
 		l.publisher.Changed(p.since)
 		p.since = time.Time{}
 		quiet, first := source.Drained() && time.Since(p.last) > 2*tick, l.publisher.Silent() && l.learner.Started()
-		if over, err := l.attend(ctx, p.finished(), quiet || first, func() error { return l.publishAside(ctx, p) }); over || err != nil {
+		finished := p.finished()
+		if finished && relearning { // the new model and the old have now been tested on the same rows
+			return l.save(ctx, true)
+		}
+		if over, err := l.attend(ctx, finished, quiet || first, func() error { return l.publishAside(ctx, p) }); over || err != nil {
 			return err
 		}
 		if time.Since(looked) > 2*time.Second {
@@ -137,6 +133,26 @@ func (l *leader) alone(ctx context.Context) error {
 			return l.save(ctx, false)
 		}
 	}
+}
+
+// open starts to read. What an earlier learner has read causes no second reject or score.
+func (l *leader) open(ctx context.Context, partitions []int) (*pump, error) {
+	cfg, flow, relearn := l.w.cfg, &l.w.flow, l.publisher.Base().Relearn
+	input, p := flow.Input, &pump{trainer: train.Trainer{Learner: l.learner, Progress: &l.progress, Rejects: flow.Rejects}}
+	if relearn != nil {
+		input, p.trainer.Rejects = input.Until(relearn, false), train.NoRejects()
+	} else if cfg.Score.Inline {
+		p.trainer.Inline = &train.Inline{Config: cfg, Client: flow.Session.Client, Learner: l.learner, Live: flow.Monitor.Live}
+	}
+	var err error
+	if p.source, err = input.Open(ctx, partitions, l.progress); err != nil || l.join == nil {
+		return p, err
+	}
+	if l.join.OnUnmatched = p.trainer.Rejects.Unmatched; p.trainer.Inline != nil {
+		l.join.Asks = predict.Asks(cfg.Score.Asks)
+	}
+	p.merger = newMerger(p.source, partitions, l.join, &p.trainer, cfg.Labels.Wait, relearn == nil)
+	return p, nil
 }
 
 func (l *leader) pump(ctx context.Context, p *pump) error {

@@ -42,6 +42,7 @@ type worker struct {
 	offsets    *committer
 	stopping   context.Context // ends when the worker is asked to stop
 	observed   time.Time
+	held       learn.Watch
 	join       *join.Join // while it leads a job that has one
 }
 
@@ -124,11 +125,15 @@ func (w *worker) observe(learner *learn.Learner, p store.Progress, head *store.M
 		Rows: counts.Rows, Drifts: counts.Drifts, Bases: counts.Bases, RejectedRows: map[string]int64{},
 		RejectedMessages: p.RejectedMessages, LostOffsets: p.LostOffsets, Lag: map[int]int64{}, Fetched: w.observed,
 		Skipped: p.Skipped, Columns: counts.Columns, Trouble: cmp.Or(w.flow.Input.Trouble(), counts.Idle),
-		Held: head.Held, GateHolds: head.GateHolds, History: head.Job().History,
+		Held: head.Held, GateHolds: head.GateHolds, History: head.Job().History, Past: head.Drifts, Relearning: head.Relearn != nil,
 	}
 	for reason, count := range counts.Rejected {
 		sample.RejectedRows[string(reason)] = count
 	}
+	if head.Held != "" {
+		sample.Live, sample.Learner = w.held.Look(learner, w.flow.Monitor.Live.Get())
+	}
+	sample.Spare = s == nil && w.join == nil && !slices.Contains(w.assignment.Partitions, 0)
 	if w.join != nil {
 		sample.Join, sample.Trouble = new(w.join.Counts()), cmp.Or(sample.Trouble, w.join.Trouble())
 		for reason, count := range w.join.Rejected() {

@@ -1,5 +1,6 @@
 """A basis: the fields that are read, their encoding as inputs, and the kernels on those."""
 
+import base64
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -36,11 +37,25 @@ class Basis:
             for column in self.plan.columns if self.plan else []:
                 if raw.setdefault(column.name, column) is column:
                     self.columns.append(column)
+            self._reference = header.get("reference")
             self._inputs = [_Input(spec, self.fields) for spec in header["inputs"] or []]
             self.kernels = [
                 Hashed(row, self.fields) if len(row["diagonal"]) else Dense(row, len(self._inputs)) for row in rows
             ]
             require(self.kernels, "it has no kernel")
+
+    def typical(self) -> tuple[list[NDArray[Any]], int]:
+        """Return each field's values in the reference rows, and their number."""
+        sizes = [0 if f.tokenized else max(f.length, 1) for f in self.fields]
+        slots, texts = np.full((1, max(sum(sizes), 1)), math.nan), sizes.count(0)
+        tokens: list[Any] = [None] * texts
+        with decoding("basis"):
+            if self._reference:
+                slots = np.frombuffer(base64.b64decode(self._reference["values"]), "<f8").reshape(-1, slots.size)
+                tokens = self._reference.get("tokens", [])
+            words = iter(np.fromiter(tokens, object).reshape(len(slots), texts).T)
+            parts = np.split(slots, np.cumsum(sizes, dtype=int), axis=1)
+            return [part if size else next(words) for part, size in zip(parts, sizes, strict=False)], len(slots)
 
     def encode(self, values: Sequence[NDArray[Any]], rows: int) -> Floats:
         """Return the vectors that dense kernels see, rounded to float32 as the landmarks were."""

@@ -109,12 +109,12 @@ class Follower:
         self._recall = None
 
     def _give_history(self, model: Model) -> None:
-        plan, recall = model._basis.plan, self._recall
-        if recall and not (plan and (recall.lineage, recall.history.plan.spec) == (model.lineage, plan.spec)):
+        plan, lineage, recall = model._basis.plan, model._update.history_lineage, self._recall
+        if recall and not (plan and (recall.lineage, recall.history.plan.spec) == (lineage, plan.spec)):
             self._forget()
         if plan and not (self._recall and model._history is self._recall.history):
             topic = model._update.history_topic
-            self._recall = self._recall or Recall(self._consumer(), topic, model.lineage, plan, self._report)
+            self._recall = self._recall or Recall(self._consumer(), topic, lineage, plan, self._report)
             self._recall.catch_up(self._closed.is_set)
             if not self._closed.is_set():
                 model._history = self._recall.history

@@ -73,7 +73,9 @@ def read_file(data: bytes) -> tuple[bytes, bytes, bytes | None]:
     """Return a model file's encoded basis and update, and its history if it has one."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            require(all(m.compress_type == zipfile.ZIP_STORED for m in archive.infolist()), "its members are compressed")
+            require(
+                all(m.compress_type == zipfile.ZIP_STORED for m in archive.infolist()), "its members are compressed"
+            )
             history = archive.read("history.bin") if "history.bin" in archive.namelist() else None
             return archive.read("basis.arrows"), archive.read("update.arrows"), history
     except (zipfile.BadZipFile, EOFError, KeyError, RuntimeError) as error:

@@ -50,6 +50,12 @@ class Plan:
         parts = dict.fromkeys(column for key in self.keys for column in key if column != _HOUR)
         self.columns = [self.time, *(Field(n, "number") for n in self.numbers), *(Field(n, "category") for n in parts)]
 
+    def sources(self, feature: int) -> list[str]:
+        """Return the columns that a feature speaks of."""
+        key, statistic, _, of = self.features[feature]
+        columns = [self.time.name if column == _HOUR else column for column in self.keys[key] or [_HOUR]]
+        return [*columns, self.numbers[of]] if statistic == "relative" else columns
+
 
 class History:
     """The records of all keys. Pages may come on one thread while others read."""

@@ -1,5 +1,6 @@
 """A basis and an update, joined into something that scores rows."""
 
+import functools
 import math
 import os
 from collections.abc import Sequence
@@ -14,8 +15,10 @@ from . import _frames
 from ._basis import Basis
 from ._cells import FLOAT32_MAX
 from ._columns import Column, read_column
+from ._explain import Explainer
 from ._formats import basis_id, decoding, read_file, read_table, require
 from ._history import History
+from ._interval import radius
 from ._kernels import Dense, Floats, Hashed
 
 _BLOCK_ROWS = 512  # bounds the memory that features take
@@ -39,7 +42,9 @@ class Update:
                 str(header["basis"]),
             )
             self.labels, self.classes = (tuple(map(str, header.get(key) or ())) for key in ("labels", "classes"))
-            self.history_topic = str(header.get("history_topic", ""))
+            self.history_topic, self.history_lineage = (str(header.get(f"history_{k}")) for k in ("topic", "lineage"))
+            self.spreads = header.get("spreads") or [None] * len(self.labels)
+            self.importance = {str(name): float(rise) for name, rise in header.get("importance", {}).items()}
             self.is_logistic = bool(self.classes) and header["loss"] == "logistic"
             self.intercept = np.array([float(value) for value in header["intercept"]])
             classes = len(self.classes)
@@ -106,10 +111,23 @@ class Model:
         """Each kernel's weight by its name. A kernel at 0 is not used."""
         return dict(self._update.kernels)
 
+    @property
+    def importance(self) -> dict[str, float]:
+        """How far the loss on recent rows rises when each column is shuffled."""
+        return dict(self._update.importance)
+
     def __repr__(self) -> str:
         return f"<etastream.Model of {', '.join(self.labels)}: version {self.version}, lineage {self.lineage}>"
 
-    def predict(self, data: Any, *, errors: Literal["raise", "null"] = "raise") -> Any:
+    def predict(
+        self,
+        data: Any,
+        *,
+        errors: Literal["raise", "null"] = "raise",
+        explain: bool = False,
+        interval: float | None = None,
+        threshold: float | None = None,
+    ) -> Any:
         """Return the columns of `pipeline predict`, with a row for each row of data.
 
         A pandas or polars DataFrame gives the same kind of frame. An Arrow table, a dict of columns or a list of
@@ -117,10 +135,16 @@ class Model:
         A name with dots is also a path into dicts, structs and maps.
 
         A value that does not suit its feature raises ValueError. With errors="null" its row has only a
-        model_version instead.
+        model_version instead. explain, interval and threshold are the flags of those names.
         """
         if errors not in ("raise", "null"):
             raise ValueError(f'errors is "raise" or "null", not {errors!r}')
+        if not all(value is None or 0 < value < 1 for value in (interval, threshold)):
+            raise ValueError("an interval's coverage and a threshold lie between 0 and 1")
+        if interval and self.classes:
+            raise ValueError("an interval needs a regression, and this model predicts classes")
+        if threshold and not (self._update.is_logistic and len(self.classes) <= 2):
+            raise ValueError("a threshold needs two classes and the logistic loss")
         fields = self._basis.fields
         rows, columns = self._read(data)
         bad = np.zeros(rows, bool)
@@ -129,12 +153,32 @@ class Model:
                 row = min(column.faults)
                 raise ValueError(f"row {row}, column {f.name!r}: {column.faults[row]}")
             bad[list(column.faults)] = True
+        values = [column.values for column in columns]
+        extra: dict[str, Floats] = {}
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+            scores = self._score(values, rows)
+            for k, label in enumerate(self.labels if interval else ()):
+                suffix = f"_{label}" * (len(self.labels) > 1)
+                with decoding("update"):
+                    half = radius(self._update.spreads[k], interval or 0, values, scores[:, k])
+                extra |= {f"lower{suffix}": scores[:, k] - half, f"upper{suffix}": scores[:, k] + half}
+            if explain:
+                outputs = scores.argmax(axis=1) * (len(self.classes) > 2)
+                reasons = self._explainer.reasons(values, outputs)
+                extra["base"] = scores[np.arange(rows), outputs] - reasons.sum(axis=1)
+                extra |= {f"why_{f.name}": reasons[:, i] for i, f in enumerate(self._basis.columns)}
+            return _frames.like(data, _output(self._update, scores, bad, threshold, extra))
+
+    @functools.cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._basis, self._score)
+
+    def _score(self, values: Sequence[NDArray[Any]], rows: int) -> Floats:
         scores = np.tile(self._bias, (rows, 1))
-        with np.errstate(over="ignore", under="ignore"):
-            for start in range(0, rows, _BLOCK_ROWS):
-                block = slice(start, start + _BLOCK_ROWS)
-                self._add_scores(scores[block], [column.values[block] for column in columns])
-            return _frames.like(data, _output(self._update, scores, bad))
+        for start in range(0, rows, _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            self._add_scores(scores[block], [value[block] for value in values])
+        return scores
 
     def _read(self, data: Any) -> tuple[int, list[Column]]:
         """Return the number of rows, and each field's values."""
@@ -159,7 +203,9 @@ class Model:
                 scores += kernel.raw(inputs) @ folded
 
 
-def _output(update: Update, scores: Floats, bad: NDArray[np.bool_]) -> Any:
+def _output(
+    update: Update, scores: Floats, bad: NDArray[np.bool_], threshold: float | None, extra: dict[str, Floats]
+) -> Any:
     classes, single = update.classes, scores.shape[1] == 1
     logits = np.hstack([np.zeros_like(scores), scores])[:, : len(classes)] if single else scores
     columns: dict[str, NDArray[Any]]
@@ -175,10 +221,13 @@ def _output(update: Update, scores: Floats, bad: NDArray[np.bool_]) -> Any:
         odds = np.exp(logits - logits.max(1, keepdims=True))
         odds /= odds.sum(1, keepdims=True)
         columns |= {f"p_{name}": odds[:, k] for k, name in enumerate(classes)}
+        if threshold and len(classes) == 2:
+            columns["prediction"] = np.array(classes, object)[(odds[:, 1] >= threshold).astype(int)]
     arrays = {
         name: pa.array(values, pa.string() if values.dtype == object else pa.float64(), mask=bad)
         for name, values in columns.items()
     }
+    arrays |= {name: pa.array(values, mask=bad | np.isnan(values)) for name, values in extra.items()}
     return pa.table(arrays | {"model_version": np.full(len(scores), update.version, np.int64)})
 
 

@@ -15,7 +15,9 @@ _REQUEST_SECONDS = 5.0
 class Recall:
     """One lineage's history, from the start of its topic on."""
 
-    def __init__(self, consumer: Any, topic: str, lineage: str, plan: Plan, report: Callable[[Exception], None]) -> None:
+    def __init__(
+        self, consumer: Any, topic: str, lineage: str, plan: Plan, report: Callable[[Exception], None]
+    ) -> None:
         self.consumer, self.lineage, self.history = consumer, lineage, History(plan)
         self._report, self._kafka = report, library()
         self._partition = self._kafka.TopicPartition(topic, 0, self._kafka.OFFSET_BEGINNING)

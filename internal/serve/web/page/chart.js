@@ -2,7 +2,7 @@
 
 import { clock, empty, html, name, percent, short, svg } from "./format.js";
 
-const margin = { left: 44, right: 4, top: 16, bottom: 20 };
+const margin = { left: 44, right: 4, top: 26, bottom: 20 };
 
 // chart draws series, each {name, color, values}, over times. A value holds until
 // the next time, and may be null. Marks, each {time, label}, become vertical lines.
@@ -22,14 +22,14 @@ export function chart(box, options) {
 
 const key = (s, ...more) => html("span", { class: "key" }, html("i", { style: { color: s.color } }), name(s.name), ...more);
 
-function layOut(plot, { from, to, series, stacked, integers }) {
+function layOut(plot, { from, to, end, series, stacked, integers }) {
   const { width, height } = plot.getBoundingClientRect();
   const peak = Math.max(...series.flatMap((s) => s.values.map((v) => v ?? 0)));
   const step = stacked ? 0.25 : Math.max(roundStep((peak || 1) / 4), integers ? 1 : 0);
   const steps = stacked ? 4 : Math.max(1, Math.ceil(peak / step));
   const left = margin.left, right = width - margin.right, bottom = height - margin.bottom;
   return {
-    left, right, bottom,
+    left, right, bottom, end: end || to,
     levels: Array.from({ length: steps + 1 }, (_, i) => i * step),
     x: (time) => left + (right - left) * Math.max(0, (time - from) / Math.max(1, to - from)),
     y: (value) => bottom - ((bottom - margin.top) * value) / (steps * step),
@@ -57,9 +57,9 @@ function axes({ left, right, bottom, levels, x, y }, { from, to, stacked }) {
   return nodes;
 }
 
-// corners returns the points of a staircase that ends at the right edge.
-function corners({ x, y, right }, times, values) {
-  return values.flatMap((v, i) => (v == null ? [] : [[x(times[i]), y(v)], [i + 1 < times.length ? x(times[i + 1]) : right, y(v)]]));
+// corners returns the points of a staircase that ends where the figures do.
+function corners({ x, y, end }, times, values) {
+  return values.flatMap((v, i) => (v == null ? [] : [[x(times[i]), y(v)], [i + 1 < times.length ? x(times[i + 1]) : x(end), y(v)]]));
 }
 
 function bands(frame, { times, series }) {
@@ -82,18 +82,19 @@ function lines(frame, { times, series }) {
   });
 }
 
+// marks labels drifts in a row of their own, so that no other event crowds them out.
 function marks({ x, right, bottom }, { from, marks = [] }) {
-  let free = 0; // where the last label ended
+  const free = [0, 0]; // where each row's last label ended
   return marks.filter((m) => m.time >= from).flatMap(({ time, label }) => {
-    const at = x(time), half = 3.5 * label.length, middle = Math.min(at, right - half);
-    const line = svg("line", { class: "mark", x1: at, x2: at, y1: margin.top - 3, y2: bottom });
-    if (middle - half < free) return [line];
-    free = middle + half;
-    return [line, svg("text", { x: middle, y: 9, "text-anchor": "middle" }, label)];
+    const at = x(time), half = 3.5 * label.length, middle = Math.min(at, right - half), row = label === "drift" ? 0 : 1;
+    const line = svg("line", { class: "mark", x1: at, x2: at, y1: margin.top - 3, y2: bottom }, svg("title", {}, label));
+    if (middle - half < free[row]) return [line];
+    free[row] = middle + half;
+    return [line, svg("text", { x: middle, y: 9 + 11 * row, "text-anchor": "middle" }, label)];
   });
 }
 
-// follow shows the values under the pointer.
+// follow shows the values under the pointer, or at the last tap.
 function follow(box, plot, { x, left, right, bottom }, { times, series, stacked, titles }) {
   const cursor = svg("line", { class: "cursor", y1: margin.top, y2: bottom });
   const tip = html("div", { class: "tip" });
@@ -109,11 +110,12 @@ function follow(box, plot, { x, left, right, bottom }, { times, series, stacked,
     tip.style.left = `${Math.max(0, at > right / 2 ? at - 12 - tip.offsetWidth : Math.min(at + 12, right - tip.offsetWidth))}px`;
   };
   // The position is kept on the box, which outlives each drawing.
-  box.onpointermove = (event) => {
+  box.onpointerdown = box.onpointermove = (event) => {
     box.pointerX = event.clientX - plot.getBoundingClientRect().left;
     show();
   };
-  box.onpointerleave = () => {
+  box.onpointerleave = (event) => {
+    if (event.pointerType !== "mouse") return;
     box.pointerX = undefined;
     hide();
   };

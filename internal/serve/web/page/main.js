@@ -1,54 +1,41 @@
 // Polls the job and fills in the page.
 
 import { chart } from "./chart.js";
-import { clock, count, duration, empty, html, name, short, whole } from "./format.js";
+import { clock, count, duration, empty, html, name, percent, short, whole } from "./format.js";
 
 const $ = (id) => document.getElementById(id);
 const sum = (object) => Object.values(object ?? {}).reduce((a, b) => a + b, 0);
 const timesOf = (points) => points.map((p) => Date.parse(p.time));
 
-const holds = {
-  gate: "The gate is holding newer models back: they do worse than the live one on the newest rows.",
-  rollback: "A rollback is holding newer models back until “pipeline resume”.",
-};
 const happenings = {
   drift: "Drift detected", basis: "Basis changed", gate: "Held by the gate",
-  rollback: "Rolled back", resume: "Publishing resumed", lost: "Offsets lost",
+  retrain: "Retraining began", rollback: "Rolled back", resume: "Publishing resumed", lost: "Offsets lost",
 };
 const metricNames = { rmse: "RMSE", mae: "MAE", error: "error rate", log_loss: "log loss" };
 
-// A kernel keeps its colour for as long as it is charted.
-const slots = new Map();
+// A kernel keeps its colour in every chart and span, until all colours are needed by others.
+const slots = new Map(), colors = 8;
 const color = (kernel) => (slots.has(kernel) ? `var(--c${slots.get(kernel)})` : "var(--rest)");
 
 function assignColors(bands) {
-  for (const kernel of slots.keys()) if (!bands.includes(kernel)) slots.delete(kernel);
   for (const kernel of bands.filter((k) => !slots.has(k))) {
-    const taken = [...slots.values()];
-    slots.set(kernel, bands.findIndex((_, slot) => !taken.includes(slot)));
+    const gone = slots.size < colors ? undefined : [...slots.keys()].find((k) => !bands.includes(k));
+    slots.set(kernel, slots.get(gone) ?? slots.size);
+    slots.delete(gone);
   }
 }
 
-const changes = { new: "is new", missing: "has gone missing", type: "has changed its type" };
-
-function showState(text, tone, notice = "") {
-  Object.assign($("state"), { textContent: text, className: `pill ${tone}` });
-  Object.assign($("notice"), { textContent: notice, className: `notice ${tone}`, hidden: !notice });
+function showVerdict({ state, tone, text, stale }) {
+  Object.assign($("state"), { textContent: state, className: `pill ${tone}` });
+  if ($("notice").textContent !== text) Object.assign($("notice"), { textContent: text, className: `notice ${tone}` });
+  document.body.classList.toggle("stale", stale);
 }
 
-function header({ name, model, problem, held, running, columns }) {
+function header({ name, model, verdict }) {
   document.title = `${name} · etastream`;
   $("name").textContent = name;
-  $("about").textContent = model
-    ? `predicts ${model.labels.join(", ")} · ${model.loss} loss · λ ${short(model.lambda)}` +
-      (model.gap == null ? "" : ` · window gap ${short(model.gap)}`)
-    : "no model yet";
-  const changed = Object.entries(columns ?? {}).map(([column, change]) => `The column ${column} ${changes[change]}.`).join(" ");
-  if (problem) showState("unhealthy", "bad", `Unhealthy: ${problem}. ${changed}`.trim());
-  else if (held) showState(`held by ${held}`, "warn", holds[held]);
-  else if (changed) showState("columns changed", "warn", changed);
-  else if (!running) showState("starting", "warn");
-  else showState("healthy", "good");
+  $("about").textContent = model ? `predicts ${model.labels.join(", ")} · ${model.loss} loss · λ ${short(model.lambda)}` : "no model yet";
+  showVerdict(verdict);
 }
 
 // rates returns the rows a second from each point on, over at least a 60th of
@@ -65,12 +52,14 @@ function rates(progress, span) {
 function tiles(s) {
   const { model, metric } = s, baseline = model?.recent_constant_metrics?.[metric];
   const tile = (label, value, note) => html("div", {}, html("dt", {}, label), html("dd", {}, value), html("dd", {}, note));
+  const present = (value, note) => (s.verdict.stale ? ["–", "not known now"] : [short(value), note]);
+  const rival = s.learner ? `learner: ${short(s.learner[metric])}` : baseline == null ? "" : `constant: ${short(baseline)}`;
   $("tiles").replaceChildren(
     tile("Rows", short(s.rows), `${whole(s.rows)} in all`),
-    tile("Throughput", short(rates(s.progress.slice(-6), Infinity).at(-1)), "rows a second"),
-    tile("Lag", short(sum(s.lag)), `messages, ${count(Object.keys(s.lag ?? {}).length, "partition")}`),
+    tile("Throughput", ...present(rates(s.progress.slice(-6), Infinity).at(-1), "rows a second")),
+    tile("Lag", ...present(sum(s.lag), `messages, ${count(Object.keys(s.lag ?? {}).length, "partition")}`)),
     tile("Live model", model ? `v${model.version}` : "–", model?.created ? `${duration(Date.parse(s.now) - Date.parse(model.created))} old` : ""),
-    tile(`Recent ${metricNames[metric] ?? "error"}`, short(model?.recent_metrics?.[metric]), baseline == null ? "" : `constant: ${short(baseline)}`),
+    tile(`Recent ${metricNames[metric] ?? "error"}`, short(s.live?.[metric] ?? model?.recent_metrics?.[metric]), rival),
     tile("Rejected rows", short(sum(s.rejectedRows)), `and ${count(s.rejectedMessages, "message")}`),
   );
 }
@@ -96,17 +85,18 @@ function modelCharts(s, span) {
     ...common, stacked: true, series: shares.filter((band) => band.values.some((v) => v > 1e-6)),
     nothing: s.model ? "No kernel is active" : "No model yet",
   });
-  const errors = [["model", "model", "--c0"], ["uniform", "uniform η", "--c1"], ["constant", "constant", "--soft"]]
+  const errors = [["model", "live model", "--ink"], ["learner", "learner", "--good"], ["uniform", "uniform η", "--warn"], ["constant", "constant", "--rest"]]
     .map(([who, name, color]) => ({ name, color: `var(${color})`, values: s.models.map((m) => m.errors[who]) }));
-  $("metric").textContent = s.metric && `recent ${metricNames[s.metric] ?? s.metric}, before training`;
+  $("metric").textContent = s.metric && `recent ${metricNames[s.metric] ?? s.metric}, of predictions made before the label was learned`;
   chart($("error"), { ...common, series: errors.filter((line) => line.values.some((v) => v != null)), nothing: "Nothing scored yet" });
 }
 
-function progressCharts({ progress }, span) {
+function progressCharts({ progress, verdict, observed }, span) {
+  if (verdict.stale) span = { ...span, end: Date.parse(observed) };
   const times = timesOf(progress), nothing = "Nothing measured yet";
-  const rate = { name: "rows a second", color: "var(--c2)", values: rates(progress, span.to - span.from) };
+  const rate = { name: "rows a second", color: "var(--soft)", values: rates(progress, span.to - span.from) };
   chart($("rate"), { ...span, nothing, times: times.slice(0, -1), series: [rate] });
-  const lag = { name: "messages", color: "var(--c4)", values: progress.map((p) => p.lag) };
+  const lag = { name: "messages", color: "var(--soft)", values: progress.map((p) => p.lag) };
   chart($("lag"), { ...span, nothing, times, integers: true, series: [lag] });
 }
 
@@ -126,7 +116,7 @@ function tables(s) {
     when(v.created), whole(v.rows), short(v.recent_metrics?.[s.metric]),
   ]));
   $("counts").textContent = [count(s.drifts, "drift"), count(s.bases, "basis change"), count(s.gateHolds, "gate hold")].join(" · ");
-  table("events", "None since this process started", ["Event", "Time", "At row"],
+  table("events", "None", ["Event", "Time", "At row"],
     s.events.toReversed().map((e) => [happenings[e.kind] ?? e.kind, when(e.time), whole(e.rows)]));
   const rejects = [
     ...Object.entries(s.rejectedRows ?? {}).map(([reason, n]) => [`Rows: ${reason}`, n]),
@@ -135,21 +125,51 @@ function tables(s) {
   table("rejects", "Nothing rejected", ["What", "Count"], rejects.filter(([, n]) => n > 0).map(([what, n]) => [what, whole(n)]));
 }
 
+function inputs({ model, columns }) {
+  const rises = model?.importance ?? {}, kinds = model?.columns ?? {}, most = Math.max(1e-300, ...Object.values(rises));
+  const changes = { new: "new", missing: "gone missing", type: "changed its type" };
+  const own = (object, key) => (Object.hasOwn(object ?? {}, key) ? object[key] : undefined);
+  const names = Object.keys({ ...rises, ...kinds, ...columns }).sort((a, b) => (own(rises, b) ?? 0) - (own(rises, a) ?? 0));
+  table("columns", "Not measured yet", ["Column", "Importance", "Missing"], names.map((column) => [
+    html("span", {}, name(column), " ", html("small", {}, own(kinds, column)?.kind ?? ""), " ", html("small", { class: "warn" }, changes[own(columns, column)] ?? "")),
+    html("span", { class: "rise" }, html("i", { style: { width: percent(Math.max(0, own(rises, column) ?? 0) / most) } }), html("span", {}, short(own(rises, column)))),
+    own(kinds, column) ? percent(kinds[column].missing) : "–",
+  ]));
+}
+
+function outcomes({ join, delays, model }) {
+  $("joining").hidden = !join;
+  $("flagging").hidden = !model?.thresholds;
+  const fine = (share) => `${short(100 * share)}%`;
+  table("thresholds", "", ["From", "Precision", "Recall", "Flagged"], (model?.thresholds ?? []).map((t) => [`${t.threshold}`, fine(t.precision), fine(t.recall), fine(t.flagged)]));
+  if (!join) return;
+  table("join", "", ["What", "Count"], [
+    ["Events waiting", join.waiting], ["Events matched", join.matched], ["Events given the default", join.defaulted], ["Events dropped without a label", join.expired],
+    ["Labels pending", join.pending], ["Labels unmatched or too late", join.unmatched], ["Duplicates", join.duplicate],
+    ["Keys in the history", join.keys], ["Keys evicted", join.evicted],
+  ].map(([what, n]) => [what, whole(n ?? 0)]));
+  const reached = join.clock ? ` Event time is at ${new Date(1000 * join.clock).toISOString().slice(0, 19).replace("T", " ")} UTC.` : "";
+  $("join").append(html("small", {}, `Label delays: ${delays}.${reached}`));
+}
+
 let latest;
 
 function draw() {
   const span = { from: Date.parse(latest.from), to: Date.parse(latest.now) };
   assignColors(latest.bands);
-  for (const part of [tiles, bars, modelCharts, progressCharts, tables]) part(latest, span);
+  for (const part of [tiles, inputs, outcomes, bars, modelCharts, progressCharts, tables]) part(latest, span);
 }
 
 async function refresh() {
   try {
-    const response = await fetch(`status.json?last=${$("last").value}`, { signal: AbortSignal.timeout(10e3) });
+    const response = await fetch(`status.json?last=${$("last").value}`, { signal: AbortSignal.timeout(5e3) });
     if (!response.ok) throw new Error(`status ${response.status}`);
     latest = await response.json();
   } catch (error) {
-    showState("unreachable", "bad", `The job does not answer (${error.message}).${latest ? ` These figures are from ${clock(latest.now)}.` : ""}`);
+    const text = `The job does not answer (${error.message}): check that it runs.${latest ? ` These figures are from ${clock(latest.now)}.` : ""}`;
+    const verdict = { state: "unreachable", tone: "bad", text, stale: true };
+    showVerdict(verdict);
+    if (latest) tiles(Object.assign(latest, { verdict }));
     return;
   }
   for (const list of ["weights", "bands", "models", "progress", "events", "versions"]) latest[list] ??= [];
@@ -165,6 +185,13 @@ async function poll() {
   }
 }
 
-$("last").onchange = refresh;
+// The span is kept in the address, so that it outlasts a reload and can be shared.
+const chosen = location.hash.slice(1) || localStorage.getItem("last");
+if ([...$("last").options].some((option) => option.value === chosen)) $("last").value = chosen;
+$("last").onchange = () => {
+  history.replaceState(null, "", `#${$("last").value}`);
+  localStorage.setItem("last", $("last").value);
+  refresh();
+};
 window.onresize = () => latest && draw();
 poll();

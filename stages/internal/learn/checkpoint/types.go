@@ -195,7 +195,19 @@ type Racer struct {
 }
 
 // Scoreboard has the errors of the published model, the constant and the baseline.
-type Scoreboard struct{ Total, Recent [3]Tally }
+type Scoreboard struct {
+	Total, Recent [3]Tally
+	Spreads       []Spread `cbor:",omitempty"`
+}
+
+// Spread stores an interval.Tracker.
+type Spread struct {
+	Level  float64
+	Tables []schemas.SpreadTable
+	Counts [][]float64
+	Ratios []float64
+	Seen   float64
+}
 
 // Tally stores a tally.Tally.
 type Tally struct {

@@ -47,7 +47,7 @@ func (b *builder) addAuto() error {
 	for f, field := range b.Fields {
 		if encode.Tokenized(field.Kind) {
 			b.addHashed(field.Name+map[schemas.Kind]string{schemas.Text: " (words)", schemas.Tags: " (tags)"}[field.Kind], f)
-		} else if categories < maxHashed && !(b.Bounded && b.remembers(field)) && b.needsHashing(f) {
+		} else if categories < maxHashed && (!b.Bounded || !b.remembers(field)) && b.needsHashing(f) {
 			categories++
 			b.addHashed(field.Name+" (all levels)", f)
 		}

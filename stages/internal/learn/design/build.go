@@ -41,6 +41,9 @@ func Build(s Sample, kernels config.Kernels) (d *Design, err error) {
 	if slices.ContainsFunc(b.Fields, func(f schemas.Field) bool { return f.Feature > 0 }) {
 		spec.History = s.Past
 	}
+	if s.Plain.Len() > 0 {
+		spec.Reference = basis.Refer(s.Layout, typical(s.Layout, s.Plain, map[bool]int{false: 128, true: 32}[s.Small]))
+	}
 	d = &Design{Rows: s.Rows.Len()}
 	if d.Basis, err = basis.New(spec); err != nil {
 		return nil, err

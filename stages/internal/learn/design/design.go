@@ -20,6 +20,8 @@ type Sample struct {
 	Rows   encode.Rows      // in the stream's order
 	// Targets has a row for each of Rows. Only automatic kernels depend on it.
 	Targets simd.Matrix
+	// Plain is a fair sample of the stream, which Rows need not be. It may be empty.
+	Plain encode.Rows
 	// First marks the warm-up, on which listed kernels are exactly as they are listed.
 	First bool
 	// Bounded keeps a far-out number from giving a far-out score, which suits classes:

@@ -142,6 +142,9 @@ func (t *Target) Standardize(rows encode.Rows) {
 // Only returns a copy of the rows' labels and weights.
 func (t *Target) Only(rows encode.Rows) encode.Rows { return rows.Slots(t.first, rows.Width) }
 
+// Slot returns that of a label in a row.
+func (t *Target) Slot(label int) int { return t.first + label }
+
 // Observe counts rows that hold only labels and a weight.
 func (t *Target) Observe(rows encode.Rows) {
 	var weight float64

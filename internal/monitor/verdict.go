@@ -1,0 +1,112 @@
+package monitor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/etastream/etastream/internal/report"
+)
+
+// Verdict is one plain sentence: what the job is doing, or what is wrong and what to do.
+type Verdict struct {
+	Tone  string `json:"tone"`  // good, warn or bad
+	State string `json:"state"` // in a word or two
+	Text  string `json:"text"`
+	Stale bool   `json:"stale"` // the figures are not the present ones
+}
+
+const (
+	lull  = 8 * time.Second  // after which figures are stale
+	trend = 10 * time.Second // over which counts are compared
+	idle  = time.Minute
+)
+
+func clock(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
+
+// taken counts the rows that have been learned, or wait for their label.
+func (s *Sample) taken() int64 {
+	if s.Join != nil {
+		return s.Join.Events()
+	}
+	return s.Learned
+}
+
+func (s *Sample) rejected() (n int64) {
+	for _, count := range s.RejectedRows {
+		n += count
+	}
+	return n + s.RejectedMessages
+}
+
+// before returns the last point that is at least so old, or else the first.
+func (h *History) before(age time.Duration) Progress {
+	i, _ := slices.BinarySearchFunc(h.Progress, time.Now().Add(-age), func(p Progress, t time.Time) int { return p.Time.Compare(t) })
+	return h.Progress[max(i-1, 0)]
+}
+
+func (m *Monitor) verdict(s *Status, away bool) Verdict {
+	silent := !s.Observed.IsZero() && time.Since(s.Observed) > lull
+	switch {
+	case away:
+		return Verdict{"bad", "Kafka is away", s.Problem + ".", true}
+	case s.Observed.IsZero() && m.warning != "":
+		return Verdict{"bad", "not started", "The job has not started: " + m.warning, true}
+	case s.Problem != "":
+		return Verdict{"bad", "unhealthy", strings.ToUpper(s.Problem[:1]) + s.Problem[1:] + ".", silent}
+	case s.Observed.IsZero():
+		return Verdict{"warn", "starting", "The job is connecting to Kafka and loading its state.", true}
+	case silent:
+		return Verdict{"warn", "not reporting", "The job has not reported since " + clock(s.Observed) + ": Kafka is not answering, or a basis is being built.", true}
+	case time.Since(m.answered) > lull:
+		return Verdict{"warn", "Kafka is silent", "Kafka has not answered since " + clock(m.answered) + ": check the brokers, the network and the quotas.", true}
+	}
+	if state, text := m.worry(s); text != "" {
+		return Verdict{Tone: "warn", State: state, Text: text}
+	}
+	return Verdict{Tone: "good", State: "healthy", Text: m.doing(s)}
+}
+
+// worry says what needs a look in a job that runs.
+func (m *Monitor) worry(s *Status) (state, text string) {
+	now, then, earlier, live := m.history.before(0), m.history.before(trend), m.history.before(2*trend), m.Live.Get()
+	const manyMessages = 20
+	switch {
+	case s.taken() == then.taken && s.rejected() > then.rejected, s.taken() == 0 && s.rejected() > 0:
+		return "learning nothing", "All the recent input has been rejected: the log and the rejects topic have the causes."
+	case now.Lag > max(then.Lag, manyMessages) && then.Lag > earlier.Lag && then.Time.After(earlier.Time) && !s.Relearning:
+		return "falling behind", fmt.Sprintf("The input comes faster than it is read, and %d messages wait: give the job more CPU, or more workers.", now.Lag)
+	case s.Held != "":
+		return "held by " + s.Held, report.Holds[s.Held]
+	case live != nil && live.Update.NoBetterThanConstant:
+		return "no better than a constant", "T" + report.Useless[1:] + "."
+	case len(s.Columns) > 0:
+		for _, name := range slices.Sorted(maps.Keys(s.Columns)) {
+			text += fmt.Sprintf("The column %s %s. ", name, map[string]string{"new": "is new", "missing": "has gone missing", "type": "has changed its type"}[s.Columns[name]])
+		}
+		return "columns changed", strings.TrimSpace(text)
+	case s.Spare:
+	case s.Scoring && live == nil:
+		return "no model", "There is no model to score with yet: check that the training job runs."
+	case s.taken() == 0:
+		return "waiting for rows", "No row has come yet: check that the producers write to the input topic."
+	case time.Since(m.moved) > idle:
+		return "idle", "No row has come since " + clock(m.moved) + ": if that is unusual, check the producers."
+	}
+	return "", ""
+}
+
+func (m *Monitor) doing(s *Status) string {
+	verb, lag := map[bool]string{false: "learning", true: "scoring"}[s.Scoring], m.history.before(0).Lag
+	switch {
+	case s.Spare:
+		return "This worker stands by, and takes over if another stops."
+	case s.Join != nil && s.Learned == 0:
+		return fmt.Sprintf("%d events are waiting for their labels, and none has been learned yet.", s.Join.Waiting)
+	case lag > 0 && m.history.before(trend).Lag > lag:
+		return fmt.Sprintf("The job is %s from a backlog, of which %d messages are left.", verb, lag)
+	}
+	return "The job is " + verb + " as rows come."
+}
