@@ -1,5 +1,6 @@
-# Four workers of one job. They need no disk, no stable names and no way to reach
-# each other: Kafka's consumer group shares out the partitions.
+# A job's worker, and one that stands by or shares the work.
+# They need no disk, no stable names and no way to reach each other:
+# Kafka's consumer group shares out the partitions.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -20,7 +21,7 @@ kind: Deployment
 metadata:
   name: demand
 spec:
-  replicas: 4 # at most the input's partitions
+  replicas: 2
   selector:
     matchLabels: {app: demand}
   template:
@@ -30,7 +31,10 @@ spec:
     spec:
       terminationGracePeriodSeconds: 30 # a worker takes at most 25 to save
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true}
+      automountServiceAccountToken: false
+      securityContext: # with the container's, the Pod Security level "restricted"
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
           image: etastream # built from the Dockerfile, and pushed to your registry
@@ -39,12 +43,19 @@ spec:
             - {name: http, containerPort: 9464}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            failureThreshold: 12 # the job rides out two minutes without Kafka
           readinessProbe:
             httpGet: {path: /readyz, port: http}
+          env:
+            - {name: GOMEMLIMIT, value: 1800MiB}
           resources:
-            requests: {cpu: "2", memory: 512Mi}
-            limits: {memory: 2Gi}
-          securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
+            requests: {cpu: "2", memory: 2Gi}
+            limits: {cpu: "2", memory: 2Gi} # without a CPU limit it takes all the node's cores
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/etastream}
       volumes:
