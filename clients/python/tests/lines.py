@@ -1,4 +1,4 @@
-"""Models f(x) = slope·x and their messages, written from docs/formats.md with pyarrow alone."""
+"""Models f(x) = slope·x and their messages, written from docs/internals/formats.md with pyarrow alone."""
 
 import hashlib
 import json

@@ -1,5 +1,5 @@
 // Package envelope carries documents of any size as Kafka messages, on the model
-// and state topics alike. docs/formats.md specifies the keys and headers.
+// and state topics alike. docs/internals/formats.md specifies the keys and headers.
 package envelope
 
 import (

@@ -1,5 +1,5 @@
 // Package history remembers what happened before to each key, as sums that decay, and
-// reads features from them. Training and prediction share it. docs/formats.md specifies it.
+// reads features from them. Training and prediction share it. docs/internals/history.md specifies it.
 package history
 
 import (

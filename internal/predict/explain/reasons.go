@@ -14,7 +14,7 @@ import (
 // A reason estimates a column's Shapley value. A path turns a reference row into the row, a
 // column at a time, and credits each with the change in the score. Paths come in pairs of
 // opposite order, which share out an interaction of two columns exactly. They are the same for
-// every row, and docs/formats.md specifies them, so that all clients give the same reasons.
+// every row, and docs/internals/history.md specifies them, so that all clients give the same reasons.
 
 const (
 	pathScores  = 128 // for one row

@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"context"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/etastream/etastream/internal/testkit/testenv"
+)
+
+var (
+	shellBlock = regexp.MustCompile("(?ms)^```sh\n(.*?)^```")
+	goCommand  = regexp.MustCompile(`(?m)^(go |export PATH).*$`) // the test has its binary, and CI runs the rest
+	link       = regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	heading    = regexp.MustCompile(`(?m)^#+ (.*)`)
+	noAnchor   = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.ReplaceAll(string(data), "\r\n", "\n")
+}
+
+// A newcomer pastes these pages' commands. Only the broker's port is changed.
+func TestTheManualsCommands(t *testing.T) {
+	if _, err := exec.LookPath("bash"); err != nil || runtime.GOOS == "windows" {
+		testenv.Missing(t, "a Unix shell")
+	}
+	for page, wants := range map[string][]string{
+		"README.md":        {"terminal: mean label", "at the event's time", "why_terminal"},
+		"docs/tutorial.md": {"2896 matched, 37104 defaulted", "sent 40000 rows to payments", "why_terminal", "is live again as version"},
+	} {
+		t.Run(page, func(t *testing.T) {
+			t.Parallel()
+			free, err := net.Listen("tcp", "127.0.0.1:0")
+			if err != nil {
+				t.Fatal(err)
+			}
+			address := free.Addr().String()
+			free.Close()
+			script := `trap 'kill $(jobs -p) 2>/dev/null || true' EXIT` + "\n"
+			for _, block := range shellBlock.FindAllStringSubmatch(read(t, filepath.Join(testenv.Root(), page)), -1) {
+				script += goCommand.ReplaceAllString(block[1], "")
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+			defer cancel()
+			shell := exec.CommandContext(ctx, "bash", "-ec", strings.ReplaceAll(script, "pipeline broker", "pipeline broker --listen "+address))
+			shell.Dir, shell.WaitDelay = t.TempDir(), 10*time.Second
+			shell.Env = []string{"PATH=" + shell.Dir + ":" + os.Getenv("PATH"), "ETASTREAM_KAFKA_BROKERS=" + address}
+			if err := os.Symlink(binary, filepath.Join(shell.Dir, "pipeline")); err != nil {
+				t.Fatal(err)
+			}
+			out, err := shell.CombinedOutput()
+			for _, want := range wants {
+				if err != nil || !strings.Contains(string(out), want) {
+					t.Fatalf("%v, and %q is wanted in:\n%s", err, want, out)
+				}
+			}
+		})
+	}
+}
+
+func TestTheManualsLinks(t *testing.T) {
+	pages := []string{filepath.Join(testenv.Root(), "README.md")}
+	for _, pattern := range []string{"*.md", "*/*.md"} {
+		found, _ := filepath.Glob(filepath.Join(testenv.Root(), "docs", pattern))
+		pages = append(pages, found...)
+	}
+	for _, page := range pages {
+		for _, to := range link.FindAllStringSubmatch(read(t, page), -1) {
+			target, anchors := page, map[string]bool{"": true}
+			if to[1] != "" {
+				target = filepath.Join(filepath.Dir(page), to[1])
+			}
+			data, _ := os.ReadFile(target) // it may be a folder
+			for _, title := range heading.FindAllStringSubmatch(string(data), -1) {
+				anchors[strings.ReplaceAll(noAnchor.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")] = true
+			}
+			if _, err := os.Stat(target); err != nil || !anchors[to[2]] {
+				t.Errorf("%s: the link %s leads nowhere", page, to[0])
+			}
+		}
+	}
+}
