@@ -144,6 +144,7 @@ func (l *Learner) update(b *basis.Basis, id string, v []float32, eta []float64) 
 func (l *Learner) Clone() *Learner {
 	c := *l
 	c.Hooks, c.log, c.intake, c.sample = Hooks{}, slog.New(slog.DiscardHandler), l.intake.Clone(), l.sample.clone()
+	c.intake.Detach()
 	if c.said = slices.Clone(l.said); l.champion != nil {
 		c.champion = l.champion.Clone()
 	}

@@ -44,7 +44,7 @@ type Intake struct {
 
 	unused    []string // columns that were found unusable
 	newcomers []newcomer
-	watch     *watch // which copies share
+	watch     *watch // which copies share until they are detached
 
 	spec   *Spec
 	log    *slog.Logger

@@ -59,6 +59,13 @@ func (in *Intake) Watch(rows encode.Rows) {
 // WatchAs goes on with what another intake has noticed.
 func (in *Intake) WatchAs(earlier *Intake) { in.watch, earlier.watch.known = earlier.watch, nil }
 
+// Detach gives a copy a silent watch of its own, so that another goroutine may use it.
+func (in *Intake) Detach() {
+	shared, own := in.watch, newWatch(in.log)
+	own.changes, own.fields, own.unlabelled, own.idle = maps.Clone(shared.changes), slices.Clone(shared.fields), shared.unlabelled, shared.idle
+	in.watch = own
+}
+
 // Changes returns the columns that have come, gone or changed their type.
 func (in *Intake) Changes() map[string]string { return maps.Clone(in.watch.changes) }
 
