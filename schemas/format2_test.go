@@ -80,7 +80,9 @@ func TestVectorsOfFormat2(t *testing.T) {
 			return jsonLines(t, vectors)
 		})
 		for _, v := range parseLines[askedVector](t, lines) {
-			if got := predictLines(t, p, v.Input, v.Asks); p.Update.Format != 2 || !maps.EqualFunc(got, v.Output, near) {
+			base, _ := v.Output["base"].(float64) // a reason is a difference of scores of this size
+			same := func(got, want any) bool { return nearAt(base, got, want) }
+			if got := predictLines(t, p, v.Input, v.Asks); p.Update.Format != 2 || !maps.EqualFunc(got, v.Output, same) {
 				t.Errorf("%s: %s\n got %v\nwant %v", name, v.Input, got, v.Output)
 			}
 		}

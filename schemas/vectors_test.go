@@ -88,10 +88,13 @@ func predictLines(t testing.TB, p *predict.Predictor, input []byte, asks predict
 	return output
 }
 
-func near(got, want any) bool {
+func near(got, want any) bool { return nearAt(1, got, want) }
+
+// nearAt allows for the rounding of scores that are at least of some size.
+func nearAt(size float64, got, want any) bool {
 	x, isNumber := got.(float64)
 	y, wantNumber := want.(float64)
-	return got == want || isNumber && wantNumber && math.Abs(x-y) <= 2e-4*max(1, math.Abs(y))
+	return got == want || isNumber && wantNumber && math.Abs(x-y) <= 2e-4*max(1, math.Abs(size), math.Abs(y))
 }
 
 func TestVectors(t *testing.T) {
