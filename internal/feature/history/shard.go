@@ -32,6 +32,19 @@ func (h *shard) probe(key uint64) int {
 	return i
 }
 
+// guess returns where a key's record starts if it is in its first or second slot, and else some other's.
+func (h *shard) guess(key uint64) int32 {
+	if len(h.slots) == 0 {
+		return 0
+	}
+	mask := len(h.slots) - 1
+	at, second := h.slots[int(key)&mask].at, h.slots[int(key+1)&mask]
+	if second.key == key {
+		at = second.at
+	}
+	return at
+}
+
 func (h *shard) find(key uint64, size int) record {
 	if h.keys == 0 {
 		return nil

@@ -47,6 +47,25 @@ func (s *Store) remove(key uint64) {
 	}
 }
 
+// fetch brings an event's records into the cache. A look-up branches on what it loads, and so
+// waits out each miss, where these overlap. The result only keeps the loads from being removed.
+//
+//go:noinline
+func (s *Store) fetch(e *Event) (sum uint32) {
+	var places [schemas.MaxKeys]int32
+	keys := e.Keys[:len(s.parts)]
+	for k, key := range keys {
+		places[k] = s.shard(key).guess(key)
+	}
+	for k, key := range keys {
+		if words := s.shard(key).words; len(words) > 0 {
+			r := words[places[k]:]
+			sum += r[0] + r[s.width/2] + r[s.width]
+		}
+	}
+	return sum
+}
+
 // fading sets what each of a key's half-lives leaves after some seconds. It is 2^-x, to seven digits.
 func (s *Store) fading(kept *[schemas.MaxHalfLives]float64, key int, seconds float64) {
 	for h := s.needs[key].firstLife; h < len(s.rates); h++ {
@@ -82,7 +101,8 @@ func (s *Store) Features(dst []float64, e *Event) {
 		now = s.Clock
 	}
 	var records [schemas.MaxKeys]record
-	for k := range s.parts { // apart from the sums, so that the cache misses overlap
+	s.fetch(e)
+	for k := range s.parts {
 		if records[k] = s.find(e.Keys[k]); records[k] == nil {
 			records[k] = unknown
 		}
@@ -176,6 +196,7 @@ func (s *Store) Label(e *Event, outcomes []float64, known float64) {
 	for i, v := range outcomes {
 		values[i] = bounded(v)
 	}
+	s.fetch(e)
 	for k, key := range e.Keys[:len(s.parts)] {
 		if key == 0 {
 			continue
