@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/etastream/etastream/approx"
@@ -149,6 +150,30 @@ func TestFoldingEqualsWhitening(t *testing.T) {
 	bank.Unfold(v, raw, 1)
 	for i := range v {
 		near(t, fmt.Sprint("feature ", i), float64(v[i]), float64(phi[i]), 1e-3)
+	}
+}
+
+func TestABoundRowHasTheBitsOfABatch(t *testing.T) {
+	const inputs, rows = 40, 5
+	blocks := []approx.Block{{Map: must(approx.Fourier(unitGaussian, inputs, 4000, 1))}, {Map: approx.Identity(1), Columns: []int{7}}}
+	for i, k := range append(kernels, approx.Kernel{Type: approx.Gaussian, Bandwidth: 0.75}) {
+		blocks = append(blocks,
+			approx.Block{Map: must(approx.Nystrom(k, normal(35*inputs, 1), inputs))},
+			approx.Block{Map: must(approx.Nystrom(k, normal(19*2, 2), 2)), Columns: []int{i, 30, 12}, Projection: normal(6, uint64(i))})
+	}
+	bank, x := must(approx.NewBank(inputs, blocks)), normal(rows*inputs, 3)
+	for skipped := range len(blocks) + 1 {
+		skip, want := make([]bool, len(blocks)+1), make([]float32, rows*bank.Width())
+		skip[skipped] = true
+		bank.NewEvaluator().Raw(want, x, skip)
+		row, got := make([]float32, inputs), make([]float32, bank.Width())
+		bound := bank.NewEvaluator().Bind(got, row, skip)
+		for i := range rows {
+			copy(row, x[i*inputs:])
+			if bound(); !slices.Equal(got, want[i*len(got):][:len(got)]) {
+				t.Fatalf("without block %d, row %d differs", skipped, i)
+			}
+		}
 	}
 }
 

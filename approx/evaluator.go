@@ -16,7 +16,7 @@ type Evaluator struct {
 // tileRows keeps a tile's distances in cache, and spreads the cost of a call.
 const tileRows = 48
 
-// NewEvaluator returns an evaluator, which allocates nothing afterwards.
+// NewEvaluator returns an evaluator, whose Raw allocates nothing.
 func (b *Bank) NewEvaluator() *Evaluator {
 	var columns, points int
 	for _, f := range b.families {
@@ -33,7 +33,18 @@ func (b *Bank) NewEvaluator() *Evaluator {
 
 // Raw writes a row of [Bank.Width] raw features to dst for each row of x. It
 // leaves alone the padding, and every block j with skip[j] set; skip may be nil.
-func (e *Evaluator) Raw(dst, x []float32, skip []bool) {
+func (e *Evaluator) Raw(dst, x []float32, skip []bool) { e.raw(nil, dst, x, skip) }
+
+// Bind returns a function that does [Evaluator.Raw] on whatever x then holds, with the
+// blocks that skip names now. It gives the same bits, and on one row takes half the time.
+func (e *Evaluator) Bind(dst, x []float32, skip []bool) func() {
+	var p simd.Program
+	e.raw(&p, dst, x, skip)
+	return p.Run
+}
+
+// raw adds its work to a program, or does it if there is none.
+func (e *Evaluator) raw(p *simd.Program, dst, x []float32, skip []bool) {
 	b := e.bank
 	if len(b.families) == 0 {
 		return
@@ -48,14 +59,14 @@ func (e *Evaluator) Raw(dst, x []float32, skip []bool) {
 			if !slices.ContainsFunc(f.members, wanted) {
 				continue
 			}
-			measured := e.measure(f, in.RowRange(lo, hi))
+			measured := e.measure(p, f, in.RowRange(lo, hi))
 			for _, j := range f.members {
 				switch s := &b.spans[j]; {
 				case !wanted(j):
 				case s.twice >= 0 && wanted(s.twice):
-					simd.Fourth(tile.ColRange(s.raw, s.end), tile.ColRange(b.Span(s.twice)))
+					p.Fourth(tile.ColRange(s.raw, s.end), tile.ColRange(b.Span(s.twice)))
 				default:
-					s.m.finish(tile.ColRange(s.raw, s.end), measured)
+					s.m.finish(p, tile.ColRange(s.raw, s.end), measured)
 				}
 			}
 		}
@@ -63,56 +74,73 @@ func (e *Evaluator) Raw(dst, x []float32, skip []bool) {
 }
 
 // measure returns what a family's raw features are functions of.
-func (e *Evaluator) measure(f *family, x simd.Matrix) simd.Matrix {
+func (e *Evaluator) measure(p *simd.Program, f *family, x simd.Matrix) simd.Matrix {
 	if len(f.Columns) == 1 {
 		x = x.ColRange(f.Columns[0], f.Columns[0]+1)
 	} else if f.Columns != nil {
-		gathered := simd.Wrap(x.Rows, len(f.Columns), e.gathered)
-		for i := range x.Rows {
-			from, to := x.Row(i), gathered.Row(i)
-			for k, c := range f.Columns {
-				to[k] = from[c]
-			}
+		all, gathered := x, simd.Wrap(x.Rows, len(f.Columns), e.gathered)
+		if x = gathered; p == nil {
+			gather(gathered, all, f.Columns)
+		} else {
+			p.Do(func() { gather(gathered, all, f.Columns) })
 		}
-		x = gathered
 	}
 	if len(f.Projection) > 0 {
 		projected := simd.Wrap(x.Rows, f.Map.Dim, e.projected)
-		simd.Mul(projected, x, simd.Wrap(x.Cols, f.Map.Dim, f.Projection))
+		p.Mul(projected, x, simd.Wrap(x.Cols, f.Map.Dim, f.Projection))
 		x = projected
 	}
 	measured := simd.Wrap(x.Rows, f.points.Cols, e.measured)
 	switch f.measure {
 	case squared:
-		simd.SquaredDistances(measured, x, f.points)
+		p.SquaredDistances(measured, x, f.points)
 	case absolute:
-		simd.AbsoluteDistances(measured, x, f.points)
+		p.AbsoluteDistances(measured, x, f.points)
 	case product:
-		simd.Mul(measured, x, f.points)
+		p.Mul(measured, x, f.points)
 	case none:
 		return x
 	}
 	return measured
 }
 
+func gather(dst, x simd.Matrix, columns []int) {
+	for i := range x.Rows {
+		from, to := x.Data[i*x.Stride:], dst.Data[i*dst.Stride:][:len(columns)]
+		for k, c := range columns {
+			to[k] = from[c]
+		}
+	}
+}
+
 // polynomialLimit keeps the powers of a wild input, and sums of them, finite.
 const polynomialLimit = 1e24
 
-func (m *Map) finish(dst, measured simd.Matrix) {
+func (m *Map) finish(p *simd.Program, dst, measured simd.Matrix) {
 	k := &m.Kernel
 	switch {
 	case len(m.Frequencies) > 0:
 		half := dst.Cols / 2
-		simd.SinCos(dst.ColRange(half, 2*half), dst.ColRange(0, half), measured)
+		p.SinCos(dst.ColRange(half, 2*half), dst.ColRange(0, half), measured)
+	case k.Type == Gaussian && len(m.Landmarks) > 0:
+		p.Exp(dst, measured, float32(1/(2*k.Bandwidth*k.Bandwidth)))
+	case k.Type == Laplacian && len(m.Landmarks) > 0:
+		p.Exp(dst, measured, float32(1/k.Bandwidth))
+	case k.Type == Matern && len(m.Landmarks) > 0:
+		scale, c1, c2 := k.matern()
+		p.Matern(dst, measured, float32(scale), float32(c1), float32(c2))
+	case p == nil:
+		m.finishPlainly(dst, measured)
+	default:
+		p.Do(func() { m.finishPlainly(dst, measured) })
+	}
+}
+
+// finishPlainly is for the kernels that have no vector routine.
+func (m *Map) finishPlainly(dst, measured simd.Matrix) {
+	switch k := &m.Kernel; {
 	case len(m.Landmarks) == 0 || k.Type == Linear:
 		scaleInto(dst, measured, 1)
-	case k.Type == Gaussian:
-		simd.Exp(dst, measured, float32(1/(2*k.Bandwidth*k.Bandwidth)))
-	case k.Type == Laplacian:
-		simd.Exp(dst, measured, float32(1/k.Bandwidth))
-	case k.Type == Matern:
-		scale, c1, c2 := k.matern()
-		simd.Matern(dst, measured, float32(scale), float32(c1), float32(c2))
 	case k.Type == Polynomial:
 		for i := range dst.Rows {
 			row := dst.Row(i)

@@ -93,7 +93,7 @@ func parseISO(s string) (float64, bool) {
 	case len(s) > 19 && strings.ContainsAny(s[19:], "Z+-"):
 		layout = time.RFC3339
 	case len(s) > 10:
-		layout = "2006-01-02T15:04:05"
+		layout, s = time.RFC3339, s+"Z" // the only layout that Parse is quick at
 	}
 	t, err := time.Parse(layout, s)
 	return WallClock(t), err == nil

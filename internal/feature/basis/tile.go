@@ -1,6 +1,8 @@
 package basis
 
 import (
+	"slices"
+
 	"github.com/etastream/etastream/approx"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/num/simd"
@@ -27,6 +29,9 @@ type Tile struct {
 	rows      encode.Rows
 	skip      []bool
 	spans     [][2]int // the runs of raw features that are not skipped
+
+	single     func() // computes the features of one row
+	singleSkip []bool // that it was made for
 }
 
 // Tile returns a tile, to be released after use, that leaves out each kernel j
@@ -68,7 +73,14 @@ func (t *Tile) Load(rows encode.Rows) {
 	t.rows = rows
 	inputs := t.inputs[:rows.Len()*t.basis.Encoder.Dim()]
 	t.basis.Encoder.Encode(inputs, rows)
-	t.evaluator.Raw(t.features.Data, inputs, t.skip)
+	if rows.Len() != 1 {
+		t.evaluator.Raw(t.features.Data, inputs, t.skip)
+		return
+	}
+	if t.single == nil || !slices.Equal(t.skip, t.singleSkip) {
+		t.single, t.singleSkip = t.evaluator.Bind(t.features.Data, inputs, t.skip), slices.Clone(t.skip)
+	}
+	t.single()
 }
 
 // Score writes each row's scores under the folded weights to dst.

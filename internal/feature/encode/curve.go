@@ -46,6 +46,15 @@ func (c *curve) encode(dst []float32, dim int, rows Rows) {
 	}
 }
 
+// encodeOne is encode for a single row, where the searches of successive inputs overlap.
+func (c *curve) encodeOne(dst []float32, row []float64) {
+	x, i := row[c.slot], 0
+	for step := len(c.knots) >> 1; step > 0; step >>= 1 {
+		i += step & -below(c.knots[i+step-1], x)
+	}
+	dst[c.input] = narrow(c.pieces[i].at(x))
+}
+
 func (p *piece) at(x float64) float64 { return p.y + p.slope*(x-p.x) }
 
 func below(a, b float64) int {

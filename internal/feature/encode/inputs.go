@@ -71,7 +71,11 @@ func (e *Encoder) Encode(dst []float32, rows Rows) {
 		s.encode(dst, dim, rows.Values, rows.Width)
 	}
 	for _, c := range e.curves { // input by input, so that its table stays in cache
-		c.encode(dst, dim, rows)
+		if rows.Len() == 1 {
+			c.encodeOne(dst, rows.Values)
+		} else {
+			c.encode(dst, dim, rows)
+		}
 	}
 	for _, o := range e.others {
 		for i := range rows.Len() {

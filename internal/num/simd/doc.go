@@ -10,8 +10,9 @@
 //     destination is a no-op. Mismatched shapes, or Data too short for its shape,
 //     are the caller's bug and panic.
 //   - Only the rows given are read or written, never the gaps between them.
-//   - Apart from [New] and [Matrix.Transposed], nothing allocates, and no argument
-//     escapes to the heap. All work is done on the calling goroutine.
+//   - Apart from [New], [Matrix.Transposed] and the writing of a [Program], nothing
+//     allocates, and no argument escapes to the heap.
+//   - All work is done on the calling goroutine.
 //   - An elementwise destination may be the source itself. Otherwise a
 //     destination must not overlap a source.
 //   - On one path, a row of the result has the same bits wherever it stands in

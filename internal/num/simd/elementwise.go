@@ -48,29 +48,38 @@ func Exp(dst, src Matrix, scale float32) {
 // is that of [Exp], and t stops growing where Exp reaches its floor. With the
 // coefficients of the Matérn kernels the error is below 3e-7.
 func Matern(dst, src Matrix, scale, c1, c2 float32) {
+	k, co := matern(scale, c1, c2)
+	elementwise(k, &dst, &dst, &src, &co)
+}
+
+func matern(scale, c1, c2 float32) (kernel, coefficients) {
 	co, k := decay(scale), expRootKernel
 	if c1 != 0 || c2 != 0 {
 		k = maternKernel
 		co.linear = float32(float64(c1) * -math.Ln2)
 		co.quadratic = float32(float64(c2) * (math.Ln2 * math.Ln2))
 	}
-	elementwise(k, &dst, &dst, &src, &co)
+	return k, co
 }
 
 // Fourth sets dst = src⁴, for src in [0, 1]. Results stop falling where those of [Exp] do.
-func Fourth(dst, src Matrix) {
-	elementwise(fourthKernel, &dst, &dst, &src, &coefficients{floor: 0x1p-15})
-}
+func Fourth(dst, src Matrix) { elementwise(fourthKernel, &dst, &dst, &src, &fourth) }
+
+var fourth = coefficients{floor: 0x1p-15}
 
 // SinCos sets sin and cos to the sine and cosine of 2π·turns, to within 2e-6 for
 // any finite turns. Either destination may be turns itself.
 func SinCos(sin, cos, turns Matrix) { elementwise(sinCosKernel, &sin, &cos, &turns, &fixed) }
 
-// elementwise maps a to c, and to b if the kernel has a second result.
-func elementwise(k kernel, c, b, a *Matrix, co *coefficients) {
+func checkElementwise(c, b, a *Matrix) {
 	a.check()
 	b.checkShape(a.Rows, a.Cols)
 	c.checkShape(a.Rows, a.Cols)
+}
+
+// elementwise maps a to c, and to b if the kernel has a second result.
+func elementwise(k kernel, c, b, a *Matrix, co *coefficients) {
+	checkElementwise(c, b, a)
 	if !active.hasAssembly() {
 		for i := range a.Rows {
 			elementwiseGo(k, c.Row(i), b.Row(i), a.Row(i), co)

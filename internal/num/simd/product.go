@@ -17,10 +17,14 @@ func SquaredDistances(c, a, b Matrix) { rowsByColumns(squaredKernel, false, &c, 
 // per column.
 func AbsoluteDistances(c, a, b Matrix) { rowsByColumns(absoluteKernel, false, &c, &a, &b) }
 
-func rowsByColumns(k kernel, add bool, c, a, b *Matrix) {
+func checkProduct(c, a, b *Matrix) {
 	c.check()
 	a.checkShape(c.Rows, b.Rows)
 	b.checkShape(a.Cols, c.Cols)
+}
+
+func rowsByColumns(k kernel, add bool, c, a, b *Matrix) {
+	checkProduct(c, a, b)
 	p := product{kernel: k, add: add, c: c, b: b, a: a.Data, aRow: a.Stride, aInner: 1}
 	p.compute()
 }
