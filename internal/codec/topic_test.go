@@ -187,6 +187,17 @@ func TestSchemaFilesReadBareAndFramedMessages(t *testing.T) {
 	expect(t, "!it has none of its fields", batches, err)
 }
 
+func TestAProtobufMessageKeepsNothingOfTheLast(t *testing.T) {
+	c := usualCluster(t)
+	full := c.row(config.Protobuf, 7, "a")
+	for range 10 { // a message is not always reused
+		batches, err := read(t, c.topics[config.Protobuf], full, table.Options{})
+		expect(t, "x: 7; name: 'a'", batches, err)
+		batches, err = read(t, c.topics[config.Protobuf], full[:len(full)-3], table.Options{})
+		expect(t, "x: 7; name: _", batches, err)
+	}
+}
+
 func TestEnvelopesOfKafkaConnect(t *testing.T) {
 	lines := strings.Split(string(must(os.ReadFile("testdata/connect/envelopes.jsonl"))), "\n")
 	const row = `price: -12.34; rate: 1.234; paid: 2024-01-05T10:30:00.25Z; made: 2024-01-05T10:30:00.000001Z; at: 3723; note: _; tags: ["a" "b"]; fees.card: 0.5; shop.opened: 2024-01-05T00:00:00Z`

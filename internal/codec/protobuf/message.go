@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -20,9 +21,25 @@ type Type struct {
 	descriptor protoreflect.MessageDescriptor
 }
 
+// used holds messages that have been read. Growing a new one's map is a fifth of a row's cost.
+var used sync.Pool
+
+func (t Type) empty() protoreflect.Message {
+	m, _ := used.Get().(protoreflect.Message)
+	if m == nil || m.Descriptor() != t.descriptor {
+		return dynamicpb.NewMessage(t.descriptor)
+	}
+	for i, fields := 0, t.descriptor.Fields(); i < fields.Len(); i++ {
+		m.Clear(fields.Get(i))
+	}
+	m.SetUnknown(nil)
+	return m
+}
+
 // Gather reads one message as a row.
 func (t Type) Gather(rows *table.Gatherer, message []byte) error {
-	m := protoreflect.Message(dynamicpb.NewMessage(t.descriptor))
+	m := t.empty()
+	defer used.Put(m)
 	err := proto.UnmarshalOptions{RecursionLimit: 2 * table.MaxDepth, Merge: true, AllowPartial: true}.Unmarshal(message, m.Interface())
 	if err == nil && len(message) > 0 && len(m.GetUnknown()) == len(message) { // it would pass for a row of zeros
 		err = errors.New("it has none of its fields")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bufbuild/protocompile"
+	"github.com/bufbuild/protocompile/linker"
 	"github.com/twmb/franz-go/pkg/sr"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
@@ -98,7 +99,8 @@ func compile(name string, own protocompile.Resolver) (protoreflect.FileDescripto
 	if err != nil {
 		return nil, err
 	}
-	return files[0], nil
+	// The compiler's own descriptors work out a field's features anew at each call.
+	return protodesc.NewFile(protodesc.ToFileDescriptorProto(files[0]), linker.ResolverFromFile(files[0]))
 }
 
 // File is a schema from a registry.
