@@ -51,7 +51,7 @@ func (s *Store) remove(key uint64) {
 // waits out each miss, where these overlap. The result only keeps the loads from being removed.
 //
 //go:noinline
-func (s *Store) fetch(e *Event) (sum uint32) {
+func (s *Store) fetch(e *Event) (sum uint32) { //nolint:unparam // see above
 	var places [schemas.MaxKeys]int32
 	keys := e.Keys[:len(s.parts)]
 	for k, key := range keys {
