@@ -18,7 +18,8 @@ from harness import ROOT, scratch, write_config
 from workload import MESSAGE_ROWS
 
 
-def _free_port() -> str:
+def free_port() -> str:
+    """Return one that nothing listens on."""
     with socket.socket() as s:
         s.bind(("127.0.0.1", 0))
         return str(s.getsockname()[1])
@@ -29,8 +30,8 @@ def broker() -> str:
     """Return $ETASTREAM_TEST_BROKER, or else start Apache Kafka until exit."""
     if address := os.environ.get("ETASTREAM_TEST_BROKER"):
         return address
-    port = _free_port()
-    options = ["--port", port, "--controller-port", _free_port(), "--dir", str(scratch() / "kafka")]
+    port = free_port()
+    options = ["--port", port, "--controller-port", free_port(), "--dir", str(scratch() / "kafka")]
     # Stock Kafka's wait for more members, so that workers started together begin together.
     options += ["--set", "group.initial.rebalance.delay.ms=3000"]
     with (scratch() / "kafka.log").open("w") as log:
