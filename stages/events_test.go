@@ -168,8 +168,9 @@ func TestRecordTimesAndASilentLabelTopic(t *testing.T) {
 	j = j.With("labels.input: "+j.Config.Name+".labels", "labels.wait: 1m", "labels.default: 0", "data.task: regression")
 	j.Create(j.Config.Labels.Input, 1)
 	var records []kafka.Record
+	start := time.Now().Add(-time.Hour).Unix() // within the topic's retention
 	for i, r := range usualRows(1, 1000) {
-		records = append(records, kafka.Record{Value: fmt.Appendf(nil, `{"id": %d, "a": %v, "b": %v}`, i, r.A, r.B), Time: time.Unix(1.7e9+int64(i), 0)})
+		records = append(records, kafka.Record{Value: fmt.Appendf(nil, `{"id": %d, "a": %v, "b": %v}`, i, r.A, r.B), Time: time.Unix(start+int64(i), 0)})
 	}
 	j.Produce(j.Config.Kafka.Input, 0, records...)
 	runToEnd(j)
