@@ -1,10 +1,12 @@
 package event
 
+import "github.com/etastream/etastream/internal/num/packed"
+
 // Recall is the values that some new features would have had, for the events from one on.
 type Recall struct {
 	Names  []string
 	First  int64
-	Values []float32 // event by event
+	Values packed.Floats[float32] // event by event
 }
 
 // Of returns an event's, or nil if it has none.

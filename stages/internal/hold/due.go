@@ -6,28 +6,32 @@ import (
 
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/event"
 	"github.com/etastream/etastream/stages/internal/event/cells"
+	"github.com/etastream/etastream/stages/internal/event/ledger"
 )
 
 // Due is rows as they came, with their labels and their history's features.
 type Due struct {
 	*table.Batch
-	rows []row
+	rows []labelled
 }
 
-type row struct {
-	event, offset      int64
-	places             []int // of the present features among its own
-	forecast, features []byte
-	inputs, labels     cells.Row
+type labelled struct {
+	row
+	fact *event.Fact // that says it is due
 }
 
-// feature returns one of the present ones, or NaN if the row came before that.
-func (r *row) feature(f int) float32 {
-	if r.places[f] < 0 {
-		return float32(math.NaN())
+// Handed returns the rows that some facts say are due, or nil if there are none. It asks for each one's
+// entry, as [Stage.Hand] has given it under those features.
+func Handed(facts []event.Fact, entry func(event int64) []byte, features []string, columns *cells.Dictionary) (*Due, error) {
+	d, present := &Due{}, ledger.Editions[string]{{Items: features}}
+	for i := range facts {
+		if f := &facts[i]; f.Kind == event.Due {
+			d.rows = append(d.rows, labelled{split(entry(f.Event), 0, present), f})
+		}
 	}
-	return math.Float32frombits(le.Uint32(r.features[4*r.places[f]:]))
+	return d.layOut(features, columns)
 }
 
 // Forecast copies out a row's, and reports whether it has one of that length.
@@ -42,81 +46,30 @@ func (d *Due) Forecast(dst []float64, row int) bool {
 	return true
 }
 
-// builder makes a batch that has the columns which its rows mention.
-type builder struct {
-	*table.Batch
-	dictionary *cells.Dictionary
-	places     []int // in the batch, from 1, by the column's number; 0 until a row has it
-	storage    []float64
-}
-
-func layOut(rows []row, features []string, dictionary *cells.Dictionary) *table.Batch {
-	const pooledColumns = 256 // beyond which rows are likely to be sparse
-	n, columns := len(rows), dictionary.All()
-	b := builder{
-		Batch:      &table.Batch{Rows: n, Sparse: true, Joined: true, Lines: make([]int, n), Unit: "at"},
-		dictionary: dictionary,
-		places:     make([]int, len(columns)),
+// layOut makes the batch. It returns nil if there is no row.
+func (d *Due) layOut(features []string, columns *cells.Dictionary) (_ *Due, err error) {
+	if len(d.rows) == 0 {
+		return nil, nil
 	}
-	b.storage = b.Storage(n * (min(len(columns), pooledColumns) + len(features)))
+	b := cells.NewBuilder(columns, len(d.rows), len(features))
 	derived := make([][]float64, len(features))
 	for f, name := range features {
-		derived[f] = b.room()[:n]
-		b.Columns = append(b.Columns, table.Numbers(name, derived[f]))
+		derived[f] = b.Numbers(name)
 	}
-	serial := slices.Index(features, schemas.Serial)
-	for i := range rows {
-		r := &rows[i]
-		b.Lines[i] = int(r.offset)
+	serial, offsets := slices.Index(features, schemas.Serial), make([]int, len(d.rows))
+	for i := range d.rows {
+		r := &d.rows[i]
+		offsets[i] = int(r.offset)
 		for f, column := range derived {
 			column[i] = float64(r.feature(f))
 		}
 		if serial >= 0 {
-			derived[serial][i] = float64(r.event)
+			derived[serial][i] = float64(r.fact.Event)
 		}
-		b.put(i, r.inputs)
-		b.put(i, r.labels)
+		b.Put(i, r.inputs)
+		b.Put(i, r.fact.Cells)
 	}
-	for c := range b.Columns {
-		b.Columns[c].Pad(n)
-	}
-	return b.Batch
-}
-
-// room returns an empty column's storage, or nil once that is used up.
-func (b *builder) room() []float64 {
-	if len(b.storage) < b.Rows {
-		return nil
-	}
-	numbers := b.storage[:0:b.Rows]
-	b.storage = b.storage[b.Rows:]
-	return numbers
-}
-
-func (b *builder) put(row int, rest cells.Row) {
-	for len(rest) > 0 {
-		column, v, size := rest.PeekNumber()
-		if size > 0 && b.places[column] > 0 && b.Columns[b.places[column]-1].PutNumber(row, v) {
-			rest = rest[size:]
-			continue
-		}
-		column, cell := rest.Next()
-		if column == b.dictionary.ID {
-			continue
-		}
-		if into := b.column(column); into.Len() <= row {
-			into.Put(row, cell)
-		}
-	}
-}
-
-func (b *builder) column(number int) *table.Column {
-	if b.places[number] == 0 {
-		known := b.dictionary.All()[number]
-		column := table.Numbers(known.Name, b.room())
-		column.Nested = known.Nested
-		b.Columns = append(b.Columns, column)
-		b.places[number] = len(b.Columns)
-	}
-	return &b.Columns[b.places[number]-1]
+	d.Batch, err = b.Batch()
+	d.Lines, d.Unit = offsets, "at"
+	return d, err
 }

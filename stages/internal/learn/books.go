@@ -30,7 +30,7 @@ func (b *books) watchErrors(in *intake.Intake, rows encode.Rows) {
 // enter books a result on rows, given also as their labels alone, and returns its scores in the labels' own units.
 func (b *books) enter(in *intake.Intake, rows, labels encode.Rows, r race.Result) []float64 {
 	t := &in.Target
-	scores := t.Unscale(r.Scores)
+	scores := t.Unscaling().Apply(r.Scores)
 	b.spreads = slices.Clone(b.spreads)
 	for k, spread := range b.spreads {
 		b.spreads[k] = spread.Observe(in.Layout, rows, t.Slot(k), predict.Values(t.LossName, scores)[k:], t.Labels)
@@ -38,7 +38,7 @@ func (b *books) enter(in *intake.Intake, rows, labels encode.Rows, r race.Result
 	b.scoreboard.book(t, published, labels, scores, t.Outputs())
 	b.scoreboard.book(t, constant, labels, t.Constant(), 0)
 	if r.Uniform != nil {
-		b.scoreboard.book(t, uniform, labels, t.Unscale(r.Uniform), t.Outputs())
+		b.scoreboard.book(t, uniform, labels, t.Unscaling().Apply(r.Uniform), t.Outputs())
 	}
 	return scores
 }

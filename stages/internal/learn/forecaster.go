@@ -1,10 +1,14 @@
 package learn
 
 import (
+	"github.com/etastream/etastream/internal/feature/basis"
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/num/packed"
 	"github.com/etastream/etastream/internal/num/simd"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/learn/intake"
+	"github.com/etastream/etastream/stages/internal/learn/race"
 )
 
 // Forecaster is a view of a learner's current model, for rows whose labels are yet to
@@ -14,12 +18,6 @@ type Forecaster struct{ l *Learner }
 
 // Forecaster returns the view.
 func (l *Learner) Forecaster() Forecaster { return Forecaster{l} }
-
-// folded is the members' weights in the form that scores rows.
-type folded struct {
-	weights simd.Matrix
-	idle    []bool
-}
 
 // Layout returns that of the rows that Forecast takes, or nil while there is no model.
 func (f Forecaster) Layout() *encode.Layout {
@@ -47,13 +45,36 @@ func (f Forecaster) Room() int {
 func (f Forecaster) IsNewClass(label table.Cell) bool { return f.l.intake.Target.IsNew(label) }
 
 // Forecast returns each row's, in the labels' own units.
-func (f Forecaster) Forecast(rows encode.Rows) []float64 {
+func (f Forecaster) Forecast(rows encode.Rows) []float64 { return f.Outlook().Forecast(rows) }
+
+// Outlook returns the current model, or nil while there is none. It is the same pointer until the model changes.
+func (f Forecaster) Outlook() *Outlook {
 	m := f.l.model
-	b := m.champion.Design.Basis
-	if m.folded == nil {
+	if m.outlook == nil && m.champion != nil {
 		weights, idle := m.champion.Learned()
-		m.folded = &folded{weights: b.Fold(weights), idle: idle}
+		m.outlook = &Outlook{
+			Basis: m.champion.Design.Basis, Weights: weights, Idle: idle,
+			Blend: m.champion.Blend(m.course()), Units: m.intake.Target.Unscaling(),
+		}
 	}
-	scores := b.Scores(rows, m.folded.weights, m.folded.idle)
-	return m.intake.Target.Unscale(m.champion.Forecast(m.course(), scores))
+	return m.outlook
+}
+
+// Outlook is all that forecasts are made from, as it was at one step. Another worker can be sent it, with its basis.
+type Outlook struct {
+	Basis   *basis.Basis           `cbor:"-"`
+	Weights packed.Floats[float32] // of the members
+	Idle    []bool                 // the kernels that none of them uses
+	Blend   race.Blend
+	Units   intake.Unscaling
+
+	folded *simd.Matrix // the weights in the form that scores rows, once one has been
+}
+
+// Forecast is [Forecaster.Forecast].
+func (o *Outlook) Forecast(rows encode.Rows) []float64 {
+	if o.folded == nil {
+		o.folded = new(o.Basis.Fold(o.Weights))
+	}
+	return o.Units.Apply(o.Blend.Forecast(o.Basis.Scores(rows, *o.folded, o.Idle)))
 }

@@ -63,7 +63,7 @@ func (t *trainer) merge(works []work) (bool, error) {
 func (m *model) merge(works []work, rows int64) error {
 	m.sample.merge(works, m.seen, rows)
 	m.seen += rows
-	m.folded = nil
+	m.outlook = nil
 	kept := fade(float64(rows))
 	for _, w := range works {
 		m.intake.Merge(&w.Work)

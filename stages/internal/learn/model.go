@@ -22,7 +22,7 @@ type model struct {
 	seen     int64      // the next place
 	from     int64      // of the last change, before which rows no longer count; mostly 0
 	champion *race.Race // nil until the first basis is built
-	folded   *folded    // the champion's weights for forecasts; nil once they have changed
+	outlook  *Outlook   // the champion's; nil once that has changed
 	sample   memory
 	books    books
 }
@@ -107,7 +107,7 @@ func (m *model) widen(fit func(encode.Rows) encode.Rows) {
 func (m *model) scores(rows encode.Rows) []float64 {
 	b := m.champion.Design.Basis
 	weights := b.Fold(m.champion.Weights(m.course()))
-	return m.intake.Target.Unscale(b.Scores(rows, weights, nil))
+	return m.intake.Target.Unscaling().Apply(b.Scores(rows, weights, nil))
 }
 
 // forecastWidth is [Forecaster.Width].

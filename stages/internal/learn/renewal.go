@@ -163,7 +163,7 @@ func (r *renewal) takeUp(m *model) error {
 		return nil
 	}
 	out := r.build.wait()
-	m.folded = nil
+	m.outlook = nil
 	switch {
 	case m.champion == nil && out.err != nil:
 		return out.err

@@ -107,6 +107,6 @@ func (m *model) update(b *basis.Basis, id string, v []float32, eta []float64) *s
 		u.W = append(u.W, blocks)
 		intercepts = append(intercepts, row[0])
 	}
-	u.Intercept = m.intake.Target.Unscale(intercepts)
+	u.Intercept = m.intake.Target.Unscaling().Apply(intercepts)
 	return u
 }

@@ -61,7 +61,7 @@ func (t *trainer) step(rows encode.Rows, hooks Hooks) {
 // train learns what the guard lets through.
 func (t *trainer) train(rows encode.Rows, hooks Hooks) {
 	f := t.screen(rows)
-	t.model.folded = nil
+	t.model.outlook = nil
 	losses := t.judge.beforeStep(t, rows, f)
 	var thinning []float32
 	if len(losses) == f.Usable.Len() {
@@ -159,7 +159,7 @@ func (t *trainer) addClass(class string) bool {
 		m.books.addOutput()
 		t.forecasts = forecastQueue{}
 	}
-	m.folded = nil
+	m.outlook = nil
 	t.renewal.cancel(m)
 	return true
 }

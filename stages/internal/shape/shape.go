@@ -91,7 +91,5 @@ func (s *Stage) Save() Stored {
 func (s *Stage) Load(stored Stored) {
 	maps.Copy(s.rejected, stored.Rejected)
 	s.timeOfDay = stored.TimeOfDay
-	for _, c := range stored.Columns[len(s.Columns.All()):] {
-		s.Columns.Number(c)
-	}
+	s.Columns.Follow(stored.Columns)
 }

@@ -57,3 +57,10 @@ func (d *Dictionary) Number(c Column) int {
 	}
 	return n
 }
+
+// Follow adds the columns that another dictionary of the same labels has beyond its own.
+func (d *Dictionary) Follow(other Columns) {
+	for _, c := range other[min(len(d.All()), len(other)):] {
+		d.Number(c)
+	}
+}

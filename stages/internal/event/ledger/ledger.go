@@ -4,6 +4,7 @@ package ledger
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 	"slices"
 )
 
@@ -30,6 +31,12 @@ var le = binary.LittleEndian
 
 // Next returns the number that the next entry will get.
 func (l *Ledger) Next() int64 { return l.next }
+
+// Restart drops all entries, and goes on at the start of a segment.
+func (l *Ledger) Restart(segment int64) {
+	l.DropBefore(math.MaxInt64)
+	l.first, l.next = segment, segment*SegmentRows
+}
 
 // Open returns how many entries are not closed.
 func (l *Ledger) Open() int64 { return l.open }

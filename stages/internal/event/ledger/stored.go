@@ -56,42 +56,113 @@ func (l *Ledger) Save(kind string) func(*checkpoint.Writer) Stored {
 	}
 }
 
-// Load makes an empty ledger the one that was saved. It panics on an entry that runs past its part's end.
+// Load makes a ledger the one that was saved. It reads only the parts that it does not have already.
+// It panics on an entry that runs past its part's end.
 func (l *Ledger) Load(stored Stored, read checkpoint.Reader) error {
-	states, err := s2.Decode(nil, stored.States)
+	r, err := NewReader(stored, read)
 	if err != nil {
 		return err
 	}
-	l.first, l.next = stored.First, stored.Next
-	for k, name := range stored.Segments {
-		l.segments = append(l.segments, nil)
-		if name == "" {
-			continue
+	for _, g := range l.segments {
+		switch {
+		case g == nil:
+		case g.name != "" && r.had[g.name] == nil && slices.Contains(stored.Segments, g.name):
+			r.had[g.name] = g
+		default:
+			g.run.Drop()
 		}
-		data, err := read(name)
+	}
+	*l = Ledger{first: stored.First, next: stored.Next, disk: l.disk}
+	for k := range stored.Segments {
+		g, err := r.segment(k)
 		if err != nil {
 			return err
 		}
-		g := &segment{name: name, data: data}
+		l.segments = append(l.segments, g)
+		if g != nil {
+			l.open += int64(g.open)
+			l.spill()
+		}
+	}
+	return nil
+}
+
+// Reader goes through a stored ledger, with one segment in memory at a time.
+type Reader struct {
+	stored Stored
+	read   checkpoint.Reader
+	states [][]State           // by segment
+	had    map[string]*segment // that need not be read, by name
+
+	last       *segment
+	lastNumber int
+}
+
+// NewReader reads no part yet.
+func NewReader(stored Stored, read checkpoint.Reader) (*Reader, error) {
+	states, err := s2.Decode(nil, stored.States)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{stored: stored, read: read, had: map[string]*segment{}, lastNumber: -1}
+	for k, name := range stored.Segments {
+		var rows int64
+		if name != "" {
+			rows = min(stored.Next-(stored.First+int64(k))*SegmentRows, SegmentRows)
+		}
+		if rows < 0 || rows > int64(len(states)) {
+			return nil, checkpoint.ErrDamaged
+		}
+		r.states = append(r.states, states[:rows])
+		states = states[rows:]
+	}
+	return r, nil
+}
+
+// Open returns an entry, or nil if it is closed. They are best asked for in order.
+func (r *Reader) Open(n int64) (entry []byte, err error) {
+	k, i := int(n/SegmentRows-r.stored.First), int(n%SegmentRows)
+	if k < 0 || k >= len(r.states) || i >= len(r.states[k]) || r.states[k][i] >= Closed {
+		return nil, nil
+	}
+	if k != r.lastNumber {
+		r.last, err = r.segment(k)
+		if err != nil {
+			return nil, err
+		}
+		r.lastNumber = k
+	}
+	return r.last.at(i), nil
+}
+
+// segment returns nil for one that was dropped.
+func (r *Reader) segment(k int) (*segment, error) {
+	name := r.stored.Segments[k]
+	if name == "" {
+		return nil, nil
+	}
+	g := r.had[name]
+	delete(r.had, name)
+	if g == nil {
+		data, err := r.read(name)
+		if err != nil {
+			return nil, err
+		}
+		g = &segment{name: name, data: data}
 		for at := 0; at < len(data); {
 			end := at + 4 + len(entryOf(data[at:len(data):len(data)]))
 			g.note(at, end)
 			at = end
 		}
-		rows := len(g.starts)
-		if int64(rows) != min(l.next-l.firstOf(k), SegmentRows) || rows > len(states) {
-			return checkpoint.ErrDamaged
-		}
-		g.states = slices.Clone(states[:rows])
-		states = states[rows:]
-		for _, state := range g.states {
-			if state < Closed {
-				g.open++
-			}
-		}
-		l.segments[k] = g
-		l.open += int64(g.open)
-		l.spill()
 	}
-	return nil
+	if g.run == nil && len(g.starts) != len(r.states[k]) {
+		return nil, checkpoint.ErrDamaged
+	}
+	g.states, g.open = slices.Clone(r.states[k]), 0
+	for _, state := range g.states {
+		if state < Closed {
+			g.open++
+		}
+	}
+	return g, nil
 }

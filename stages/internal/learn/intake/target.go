@@ -332,15 +332,26 @@ func (t *Target) Weights(rows encode.Rows) []float32 {
 	return weights
 }
 
-// Unscale returns scores in the labels' own units.
-func (t *Target) Unscale(scores []float32) []float64 {
+// Unscaling leads from the solver's scores to the labels' own units.
+type Unscaling struct {
+	Unit  float64
+	Means []float64 // by label; nil for none
+}
+
+// Unscaling returns the present one.
+func (t *Target) Unscaling() Unscaling {
 	unit, _ := t.Units()
+	return Unscaling{Unit: unit, Means: slices.Clone(t.Means)}
+}
+
+// Apply returns scores in the labels' own units.
+func (s Unscaling) Apply(scores []float32) []float64 {
 	values := make([]float64, len(scores))
 	for i, score := range scores {
-		values[i] = float64(score) * unit
+		values[i] = float64(score) * s.Unit
 	}
-	for k, mean := range t.Means {
-		for i := k; i < len(values); i += t.Labels {
+	for k, mean := range s.Means {
+		for i := k; i < len(values); i += len(s.Means) {
 			values[i] += mean
 		}
 	}
@@ -370,5 +381,5 @@ func (t *Target) Constant() []float64 {
 	for k := range scores {
 		scores[k] = float32(f.Intercept(t.Sums, t.Seen, k))
 	}
-	return t.Unscale(scores)
+	return t.Unscaling().Apply(scores)
 }

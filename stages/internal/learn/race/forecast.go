@@ -17,18 +17,28 @@ func (r *Race) Learned() (weights []float32, idle []bool) {
 	return weights, idleInAll(r.members())
 }
 
-// Forecast takes rows' scores under those weights, and puts the mixture's before each row's
+// Blend is how the members' scores make up the mixture's.
+type Blend struct {
+	Shares   []float64 // of each member, the constant last
+	Constant []float32 // its scores
+}
+
+// Blend returns the present one.
+func (r *Race) Blend(c Course) Blend {
+	return Blend{Shares: slices.Clone(r.mixture.shares), Constant: r.mixture.intercepts(c.Labels.Family())}
+}
+
+// Forecast takes rows' scores under the learned weights, and puts the mixture's before each row's
 // and the constant's after.
-func (r *Race) Forecast(c Course, learned []float32) []float32 {
-	constant := r.mixture.intercepts(c.Labels.Family())
-	k := len(constant)
-	width := (r.Members() - 1) * k
+func (b Blend) Forecast(learned []float32) []float32 {
+	k := len(b.Constant)
+	width := (len(b.Shares) - 1) * k
 	all := make([]float32, 0, len(learned)/width*(width+2*k))
 	for row := range slices.Chunk(learned, width) {
 		at := len(all)
-		all = append(append(all[:at+k], row...), constant...)
+		all = append(append(all[:at+k], row...), b.Constant...)
 		for j, score := range all[at+k:] {
-			all[at+j%k] += float32(r.mixture.shares[j/k]) * score
+			all[at+j%k] += float32(b.Shares[j/k]) * score
 		}
 	}
 	return all
