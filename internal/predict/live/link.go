@@ -3,13 +3,14 @@ package live
 import (
 	"bytes"
 	"cmp"
-	"compress/zlib"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/klauspost/compress/zlib"
 
 	"github.com/etastream/etastream/internal/codec/envelope"
 	"github.com/etastream/etastream/internal/feature/history"

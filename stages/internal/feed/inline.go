@@ -1,8 +1,10 @@
 package feed
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/config"
@@ -101,6 +103,9 @@ func (in *Inline) send(ctx context.Context) (err error) {
 // appendRecords answers rows lo to hi-1 as the score command would: a message for each
 // input message, cut to fit.
 func (in *Inline) appendRecords(dst []kafka.Record, s scored, lo, hi, room int) (_ []kafka.Record, err error) {
+	if in.answersInLines(s, lo, hi) {
+		return in.appendLines(dst, s, lo, hi)
+	}
 	shape, mixed := predict.Result{}, false
 	for _, a := range s.answers[lo:hi] {
 		if shape.Update == nil {
@@ -127,6 +132,22 @@ func (in *Inline) appendRecords(dst []kafka.Record, s scored, lo, hi, room int) 
 		from, row = s.Run[s.first+lo], 0
 	}
 	return append(dst, in.output.Record(s.Partition.Number, from, row, value)), nil
+}
+
+// answersInLines reports whether some rows are a message each, and their answers the lines of one.
+func (in *Inline) answersInLines(s scored, lo, hi int) bool {
+	differs := func(a event.Answer) bool { return a.Update != s.answers[lo].Update }
+	return s.Run != nil && codec.Writer(in.Config.Score.Format) == codec.JSON && !slices.ContainsFunc(s.answers[lo:hi], differs)
+}
+
+// appendLines encodes those together, which is several times as quick.
+func (in *Inline) appendLines(dst []kafka.Record, s scored, lo, hi int) ([]kafka.Record, error) {
+	lines, err := in.encode(s, lo, hi, s.answers[lo].Result)
+	for line := range bytes.Lines(lines) {
+		dst = append(dst, in.output.Record(s.Partition.Number, s.Run[s.first+lo], 0, line))
+		lo++
+	}
+	return dst, err
 }
 
 func (in *Inline) encode(s scored, lo, hi int, shape predict.Result) ([]byte, error) {
