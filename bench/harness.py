@@ -60,9 +60,9 @@ class Run:
         return float(re.findall(rf"^{name} +(\S+)", self.output.split("test rows")[1], re.MULTILINE)[0])
 
 
-def pipeline(*args: object, cores: int | None = None) -> Run:
+def pipeline(*args: object, cores: int | None = None, variables: Mapping[str, str] | None = None) -> Run:
     """Run the binary, or stop with its error."""
-    env = os.environ | ({"GOMAXPROCS": str(cores)} if cores else {})
+    env = os.environ | ({"GOMAXPROCS": str(cores)} if cores else {}) | dict(variables or {})
     command = [binary(), *map(str, args)]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         start, peak = time.perf_counter(), 0.0

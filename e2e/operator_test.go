@@ -17,13 +17,15 @@ type operator struct {
 	*jobtest.Sales
 	random    *rand.Rand
 	configs   []*jobtest.Job // of which the first is in use
-	worker    *process
+	workers   []*process
 	followers []*model.Follower
 }
 
 func (o *operator) restart() {
-	o.worker.kill()
-	o.worker = startWorker(o.configs[0], "--retrain")
+	for i, w := range o.workers {
+		w.kill()
+		o.workers[i] = startWorker(o.configs[0], "--retrain")
+	}
 }
 
 func (o *operator) rollBack(rewind bool) {
@@ -74,7 +76,9 @@ func (o *operator) agree() bool {
 	o.Probe()
 	var inline jobtest.Score
 	o.Job.Until("the event has a score", func() (has bool) {
-		o.worker.wantAlive(o.Job)
+		for _, w := range o.workers {
+			w.wantAlive(o.Job)
+		}
 		inline, has = jobtest.Scores(o.Job)[o.Sent-1]
 		return has
 	})
@@ -88,13 +92,21 @@ func (o *operator) agree() bool {
 
 func TestWhateverTheOperatorDoesAllServeTheSame(t *testing.T) {
 	t.Parallel()
-	sales := jobtest.NewSales(jobtest.New(t, brokertest.Addr(t), 1), "publish.every: 200ms")
+	t.Run("one worker", func(t *testing.T) { operate(t, 1) })
+	t.Run("two workers", func(t *testing.T) { operate(t, 2) })
+}
+
+func operate(t *testing.T, workers int) {
+	t.Parallel()
+	sales := jobtest.NewSales(jobtest.New(t, brokertest.Addr(t), workers), "publish.every: 200ms")
 	j := sales.Job
 	o := &operator{Sales: sales, random: schedule(t)}
 	o.configs = []*jobtest.Job{j, j.With("history.half_lives: [15m, 3h]"), j.With("history.keys: [shop, size]")}
 	const warm = 4000
 	o.Send(warm)
-	o.worker = startWorker(j)
+	for range workers {
+		o.workers = append(o.workers, startWorker(j))
+	}
 	j.AwaitEvents(warm)
 	for range count(12, 100) {
 		o.act()

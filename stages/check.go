@@ -14,6 +14,7 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/topics"
+	"github.com/etastream/etastream/stages/internal/crew"
 	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/store"
 )
@@ -173,6 +174,11 @@ func printNeeds(cfg *config.Config, out io.Writer) {
 		}
 		topics += fmt.Sprintf("  %s: %s\n", spec.Name, settings)
 		rights += fmt.Sprintf("  topic %s: %s%s\n", spec.Name, needed, create)
+	}
+	if cfg.Timed() {
+		work := crew.Topic(k.Work)
+		topics += fmt.Sprintf("  %s, only for several workers: %d partitions, %s\n", work.Name, work.Partitions, strings.Join(work.Settings(), ", "))
+		rights += fmt.Sprintf("  topic %s, only for several workers: Read, Write, Describe%s\n", work.Name, create)
 	}
 	fmt.Fprint(out, topics, rights)
 }

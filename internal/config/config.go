@@ -116,18 +116,18 @@ type Worker struct {
 
 // Kafka names the cluster and the job's topics.
 type Kafka struct {
-	Brokers                []string
-	Input, Format, Group   string
-	Envelope               string // "", table.Debezium or table.Connect
-	Schemas                Schemas
-	CreateTopics           bool
-	Replicas, MinInSync    int // of the topics that are created; 0: auto
-	Models, State, Rejects string
-	SessionTimeout         time.Duration
-	OnLostOffset           string  // Fail or Earliest
-	MaxRejectShare         float64 // of recent input, in (0, 1]; 1 never stops the job
-	TLS                    TLS
-	SASL                   SASL
+	Brokers                      []string
+	Input, Format, Group         string
+	Envelope                     string // "", table.Debezium or table.Connect
+	Schemas                      Schemas
+	CreateTopics                 bool
+	Replicas, MinInSync          int // of the topics that are created; 0: auto
+	Models, State, Rejects, Work string
+	SessionTimeout               time.Duration
+	OnLostOffset                 string  // Fail or Earliest
+	MaxRejectShare               float64 // of recent input, in (0, 1]; 1 never stops the job
+	TLS                          TLS
+	SASL                         SASL
 }
 
 // Schemas says where those of Avro and Protobuf messages are.

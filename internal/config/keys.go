@@ -51,6 +51,7 @@ func jobKeys(c *Config) []key {
 		{"kafka.models", "", into(&k.Models, topic)},
 		{"kafka.state", "", into(&k.State, topic)},
 		{"kafka.rejects", "", into(&k.Rejects, topic)},
+		{"kafka.work", "", into(&k.Work, topic)},
 		{"kafka.session_timeout", "6s", into(&k.SessionTimeout, duration(100*time.Millisecond, time.Hour))},
 		{"kafka.on_lost_offset", Fail, into(&k.OnLostOffset, oneOf(Fail, Earliest))},
 		{"kafka.max_reject_share", "0.5", into(&k.MaxRejectShare, share)},

@@ -177,12 +177,15 @@ func (l *loader) fillDefaults() {
 	if l.Name != "" {
 		for suffix, field := range map[string]*string{
 			"": &k.Group, ".models": &k.Models, ".state": &k.State, ".rejects": &k.Rejects, ".history": &l.History.Topic,
-			".requests": &s.Input, ".scores": &s.Output, ".score": &s.Group,
+			".work": &k.Work, ".requests": &s.Input, ".scores": &s.Output, ".score": &s.Group,
 		} {
 			*field = cmp.Or(*field, l.Name+suffix)
 		}
 	}
 	k.Group = cmp.Or(k.Group, k.State)
+	if k.State != "" {
+		k.Work = cmp.Or(k.Work, k.State+".work")
+	}
 	k.Schemas.Registry.URL = strings.TrimSuffix(k.Schemas.Registry.URL, "/")
 	l.Labels.Format = cmp.Or(l.Labels.Format, k.Format)
 	if l.Worker.Dir != "" { // so that either limit takes some gigabytes

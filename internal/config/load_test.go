@@ -43,7 +43,7 @@ func TestDefaults(t *testing.T) {
 		Name: "n",
 		Kafka: Kafka{
 			Brokers: []string{"h:1"}, Input: "in", Format: Arrow, Group: "n", CreateTopics: true,
-			Models: "n.models", State: "n.state", Rejects: "n.rejects",
+			Models: "n.models", State: "n.state", Rejects: "n.rejects", Work: "n.work",
 			SessionTimeout: 6 * time.Second, OnLostOffset: Fail, MaxRejectShare: 0.5,
 		},
 		Data:    Data{Labels: []string{"y"}, Task: Auto, Warmup: 4096},
@@ -95,7 +95,7 @@ http: {listen: ":0", predict: true, token_file: tf}
 `, Options{Need: needRun | NeedScore})
 	equal(t, got, &Config{
 		Kafka: Kafka{
-			Brokers: []string{"a:1", "b:2"}, Input: "in", Format: JSON, Group: "s", Models: "m", State: "s", Rejects: "r",
+			Brokers: []string{"a:1", "b:2"}, Input: "in", Format: JSON, Group: "s", Models: "m", State: "s", Rejects: "r", Work: "s.work",
 			SessionTimeout: time.Minute, OnLostOffset: Earliest, MaxRejectShare: 1,
 			TLS: TLS{true, "ca", "cert", "key", "sn"}, SASL: SASL{Mechanism: ScramSHA256, Username: "U", PasswordFile: "pf"},
 		},

@@ -68,6 +68,9 @@ func (v *validator) checkTopics() {
 		{"kafka.rejects", v.Kafka.Rejects}, {"score.output", v.Score.Output},
 		{"labels.input", v.Labels.Input},
 	}
+	if v.Timed() {
+		topics = append(topics, topic{"kafka.work", v.Kafka.Work})
+	}
 	if v.Remembers() {
 		topics = append(topics, topic{"history.topic", v.History.Topic})
 	}

@@ -29,8 +29,13 @@ func (balancer) IsCooperative() bool  { return false }
 
 func countBytes(n int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
 
+// JoinGroupMetadata adds a byte to the count for the member that leads.
 func (b balancer) JoinGroupMetadata(topics []string, _ map[string][]int32, _ int32) []byte {
-	return (&kmsg.ConsumerMemberMetadata{Topics: topics, UserData: countBytes(b.total.Load())}).AppendTo(nil)
+	data := countBytes(b.total.Load())
+	if slices.Contains(b.Latest().Partitions, 0) {
+		data = append(data, 1)
+	}
+	return (&kmsg.ConsumerMemberMetadata{Topics: topics, UserData: data}).AppendTo(nil)
 }
 
 // ParseSyncAssignment leaves the member's client nothing to fetch.
@@ -65,11 +70,12 @@ func (b balancer) OnGroupManageError(err error) {
 // plan holds each topic's subscribers, and then their shares.
 type plan struct {
 	members map[string][]string
+	leads   map[string]bool // by member
 	shares  []kmsg.SyncGroupRequestGroupAssignment
 }
 
 func (balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
-	p := &plan{members: map[string][]string{}}
+	p := &plan{members: map[string][]string{}, leads: map[string]bool{}}
 	topics := map[string]struct{}{}
 	for _, member := range members {
 		var m kmsg.ConsumerMemberMetadata
@@ -77,15 +83,20 @@ func (balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.Grou
 			topic := m.Topics[0]
 			topics[topic] = struct{}{}
 			p.members[topic] = append(p.members[topic], member.MemberID)
+			p.leads[member.MemberID] = len(m.UserData) > 4
 		}
 	}
 	return p, topics, nil
 }
 
-// Balance assigns the partitions in turn, in the order of the members' ids.
+// Balance assigns the partitions in turn, in the order of the members' ids. A leader goes first, and so stays one.
 func (p *plan) Balance(totals map[string]int32) kgo.IntoSyncAssignment {
 	for topic, ids := range p.members {
-		for i, id := range slices.Sorted(slices.Values(ids)) {
+		slices.Sort(ids)
+		if leader := slices.IndexFunc(ids, func(id string) bool { return p.leads[id] }); leader > 0 {
+			ids[0], ids[leader] = ids[leader], ids[0]
+		}
+		for i, id := range ids {
 			share := kmsg.ConsumerMemberAssignmentTopic{Topic: topic}
 			for partition := int32(i); partition < totals[topic]; partition += int32(len(ids)) {
 				share.Partitions = append(share.Partitions, partition)

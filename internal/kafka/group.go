@@ -39,6 +39,8 @@ type Group struct {
 	stop        context.CancelFunc
 	assignments chan Assignment
 	total       atomic.Int32
+	latest      atomic.Pointer[Assignment]
+	regrouped   atomic.Pointer[chan struct{}]
 	ended       atomic.Pointer[error]
 }
 
@@ -52,6 +54,8 @@ func (c *Client) Join(ctx context.Context, cfg GroupConfig) (*Group, error) {
 	timeout := cmp.Or(cfg.SessionTimeout, 10*time.Second)
 	g := &Group{client: c, cfg: cfg, assignments: make(chan Assignment, 1)}
 	g.total.Store(int32(total))
+	g.latest.Store(&Assignment{Total: total})
+	g.regrouped.Store(new(make(chan struct{})))
 	ctx, g.stop = context.WithCancel(c.life)
 	g.member, err = c.dial(kgo.WithContext(ctx),
 		kgo.ConsumerGroup(cfg.Group), kgo.ConsumeTopics(cfg.Topic), kgo.DisableAutoCommit(),
@@ -71,7 +75,15 @@ func (c *Client) Join(ctx context.Context, cfg GroupConfig) (*Group, error) {
 // channel is never closed.
 func (g *Group) Assignments() <-chan Assignment { return g.assignments }
 
+// Latest returns the share of the last generation, whether it has been delivered or not.
+func (g *Group) Latest() Assignment { return *g.latest.Load() }
+
+// Regrouped returns a channel that is closed at the next generation.
+func (g *Group) Regrouped() <-chan struct{} { return *g.regrouped.Load() }
+
 func (g *Group) publish(a Assignment) {
+	defer close(*g.regrouped.Swap(new(make(chan struct{}))))
+	g.latest.Store(&a)
 	select {
 	case <-g.assignments:
 	default:

@@ -21,7 +21,22 @@ type TopicSpec struct {
 	Name       string
 	Partitions int  // zero means one
 	Compacted  bool // keep the last record of each key for ever, and little else
+	Fleeting   bool // keep records only for some minutes
 }
+
+// Settings returns those that it is created with, besides the replication.
+func (s TopicSpec) Settings() []string {
+	switch {
+	case s.Compacted:
+		return CompactSettings
+	case s.Fleeting:
+		return fleetingSettings
+	}
+	return nil
+}
+
+// fleetingSettings leave a reader some hundreds of megabytes, or ten minutes.
+var fleetingSettings = []string{"cleanup.policy=delete", "segment.bytes=52428800", "segment.ms=14400000", "retention.ms=600000", "retention.bytes=524288000"}
 
 // CompactSettings keep a busy topic small, as far as Confluent Cloud allows. Kafka never
 // compacts the active segment, which by default closes only at 1 GiB or after a week. A
@@ -88,10 +103,7 @@ func (c *Client) TryCreate(ctx context.Context, spec TopicSpec) error {
 
 func (c *Client) create(ctx context.Context, spec TopicSpec, trial bool) error {
 	replicas, inSync := c.replication()
-	var settings []string
-	if spec.Compacted {
-		settings = CompactSettings
-	}
+	settings := spec.Settings()
 	err := c.createWith(ctx, spec, replicas, append(slices.Clip(settings), "min.insync.replicas="+strconv.Itoa(inSync)), trial)
 	if isAny(err, kerr.PolicyViolation, kerr.InvalidConfig) { // hosted clusters often fix or bound the settings
 		c.cfg.Log.Warn("the broker refused the segment settings or the replication; using its own", "topic", spec.Name, "error", err)

@@ -50,9 +50,11 @@ type Sample struct {
 	Past      []report.Event // the drifts that are stored
 	// Under a hold, the recent metrics of the live model and of the learner. Either may be empty.
 	Live, Learner schemas.Metrics
-	Relearning    bool // it reads again what the live model was trained on
-	Scoring       bool // it is the score command
-	Spare         bool // it reads no partition
+	Relearning    bool  // it reads again what the live model was trained on
+	Scoring       bool  // it is the score command
+	Spare         bool  // it has no work
+	Shares        bool  // it has some of the waiting events, and other workers the rest
+	Waiting       int64 // the events that this worker holds
 }
 
 // Status is a copy of what a Monitor knows now. Its maps and slices are shared

@@ -118,7 +118,7 @@ func (m *Monitor) concern(s *Status) (state, text string) {
 			text += fmt.Sprintf("The column %s %s. ", name, columnChanges[s.Columns[name]])
 		}
 		return "columns changed", strings.TrimSpace(text)
-	case s.Spare:
+	case s.Spare, s.Shares && s.Join == nil:
 	case s.Scoring && live == nil:
 		return "no model", "There is no model to score with yet: check that the training job runs."
 	case s.Uncommitted > 0 && (s.taken() == 0 || time.Since(m.lastRows) > idleAfter):
@@ -141,6 +141,8 @@ func (m *Monitor) doing(s *Status) string {
 	switch {
 	case s.Spare:
 		return "This worker stands by, and takes over if another stops."
+	case s.Shares && s.Join == nil:
+		return fmt.Sprintf("This worker helps the one that leads, and holds %d waiting events.", s.Waiting)
 	case s.Join != nil && s.Learned == 0:
 		return fmt.Sprintf("%d events are waiting for their labels, and none has been learned yet.", s.Join.Waiting)
 	case lag > 0 && m.history.before(trend).backlog > lag:

@@ -86,6 +86,9 @@ func (s sink) progress(p monitor.Status) {
 			s.gauge("held_metric", "Quality on recent rows while newer models are held back.", v, "metric", name, "predictor", who)
 		}
 	}
+	if p.Join != nil || p.Shares {
+		s.gauge("waiting_events", "Events that wait on this worker for their label or their deadline.", float64(p.Waiting))
+	}
 	if p.Join != nil {
 		s.gauge("label_lag_messages", "Messages of the label topic not yet read.", float64(p.LabelLag))
 		s.join(p.Join, p.JoinTotals)
@@ -93,7 +96,6 @@ func (s sink) progress(p monitor.Status) {
 }
 
 func (s sink) join(j *schemas.Join, totals monitor.JoinTotals) {
-	s.gauge("waiting_events", "Events that wait for their label or their deadline.", float64(j.Waiting))
 	s.gauge("pending_labels", "Labels that wait for their event, their time or the deadline.", float64(j.Pending))
 	for outcome, n := range totals.Outcomes {
 		s.counter("labels_total", "What became of events and labels.", n, "outcome", outcome)

@@ -110,7 +110,7 @@ func TestMetrics(t *testing.T) {
 		Rows: 10, RejectedRows: map[string]int64{"no_label": 2}, RejectedMessages: 3, LostOffsets: 4,
 		Drifts: 5, Bases: 6, GateHolds: 7, Held: "gate", Lag: map[int]int64{3: 8},
 		Columns: map[string]string{"tip": "new"}, Live: schemas.Metrics{"rmse": 3}, LabelLag: 11,
-		Join: &schemas.Join{Waiting: 12, Matched: 13, Keys: 14, Delays: []int64{0, 5, 1}},
+		Waiting: 12, Join: &schemas.Join{Waiting: 12, Matched: 13, Keys: 14, Delays: []int64{0, 5, 1}},
 	})
 	m.Live.Set(&predict.Predictor{Update: &schemas.Update{
 		Version: 9, Created: time.Now().Add(-time.Hour),

@@ -10,7 +10,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -85,8 +87,45 @@ type Writer struct {
 	// Send, if set, stores a fresh part at once, for [Writer.Stream]. Those are named in Sent.
 	Send func(name string, data []byte) error
 	Sent map[string]bool
+	// Place lets other workers store parts of it.
+	Place Place
 
 	stored func(name string) bool
+}
+
+// Place is the manifest that parts are written for, and the parts that need not be.
+type Place struct {
+	Lineage  string
+	Sequence int64
+	Stored   []string
+}
+
+// Parts is those that another worker has added to a checkpoint, of which it has written the fresh ones.
+type Parts struct{ Names, Fresh []string }
+
+// Write stores what a function puts in a writer.
+func (p Place) Write(send func(name string, data []byte) error, put func(*Writer)) (Parts, error) {
+	stored := map[string]bool{}
+	for _, name := range p.Stored {
+		stored[name] = true
+	}
+	w := NewWriter(func(name string) bool { return stored[name] })
+	w.Send = send
+	put(w)
+	for name, data := range w.Fresh {
+		if w.Err == nil {
+			w.Err, w.Sent[name] = send(name, data), true
+		}
+	}
+	return Parts{Names: w.Names, Fresh: slices.Collect(maps.Keys(w.Sent))}, w.Err
+}
+
+// Adopt adds another worker's parts.
+func (w *Writer) Adopt(p Parts) {
+	w.Names = append(w.Names, p.Names...)
+	for _, name := range p.Fresh {
+		w.Sent[name] = true
+	}
 }
 
 // NewWriter takes a test for the parts that are stored already.

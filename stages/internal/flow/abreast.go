@@ -19,6 +19,7 @@ import (
 
 // abreast is the state of that.
 type abreast struct {
+	local    *local
 	belt     *belt
 	possible bool
 	running  bool // so that only the first part may be touched
@@ -33,48 +34,50 @@ type glimpse struct {
 	outrun bool
 }
 
-func (a *abreast) init(c *Chain) {
+func newAbreast(l *local) *abreast {
+	c, a := l.chain, &abreast{local: l}
 	a.possible = runtime.GOMAXPROCS(0) > 1 && !c.config.Job.Data.Adopt // which changes the columns at any row
 	a.belt = newBelt(stations{
 		first: func(f *event.Fact) bool {
 			defer c.failure.catch()
-			c.remember(f)
-			return steers(c, f)
+			l.remember(f)
+			return steers(l, f)
 		},
 		second: func(facts []event.Fact) {
 			defer c.failure.catch()
 			for i := range facts {
-				c.foresee(&facts[i])
+				l.foresee(&facts[i])
 			}
-			a.look(c)
+			a.look()
 		},
-		flush: c.flushForecasts,
+		flush: l.flushForecasts,
 		together: func(f *event.Fact) {
 			defer c.failure.catch()
-			steer(c, f, c.foresee(f))
+			steer(l, f, l.foresee(f))
 		},
 	})
+	return a
 }
 
-func (a *abreast) look(c *Chain) {
-	rows := c.learner.Rows()
-	a.glimpse.Store(&glimpse{layout: c.learner.Forecaster().Layout(), rows: rows, outrun: c.inline.Outrun(rows)})
+func (a *abreast) look() {
+	learner := a.local.chain.learner
+	rows := learner.Rows()
+	a.glimpse.Store(&glimpse{layout: learner.Forecaster().Layout(), rows: rows, outrun: a.local.inline.Outrun(rows)})
 }
 
 // settled reports whether a chain that is not running has its final columns.
-func (a *abreast) settled(c *Chain) bool {
-	return a.possible && c.learner.Started() && !c.history.Surveying()
+func (a *abreast) settled() bool {
+	return a.possible && a.local.chain.learner.Started() && !a.local.history.Surveying()
 }
 
 // start lets the parts run side by side, if they can.
-func (a *abreast) start(c *Chain) {
-	if !a.running && a.settled(c) {
-		a.look(c)
+func (a *abreast) start() {
+	if !a.running && a.settled() {
+		a.look()
 		a.running = true
 	}
 }
 
-// halt returns once every fact has passed.
 func (a *abreast) halt() {
 	if a.running {
 		<-a.belt.send()
@@ -82,22 +85,21 @@ func (a *abreast) halt() {
 	}
 }
 
-// layout returns that by which arriving events are checked, or nil.
-func (a *abreast) layout(c *Chain) *encode.Layout {
+func (a *abreast) layout() *encode.Layout {
 	if a.running {
 		return a.glimpse.Load().layout
 	}
-	return c.learner.Forecaster().Layout()
+	return a.local.chain.learner.Forecaster().Layout()
 }
 
-// check refuses a table that lacks a column. It halts to ask the learner only about other columns than the last.
-func (a *abreast) check(c *Chain, rows *table.Batch) error {
+// check halts to ask the learner only about other columns than the last.
+func (a *abreast) check(rows *table.Batch) error {
 	named := func(name string, column table.Column) bool { return name == column.Name }
 	if a.running && (rows.Sparse || slices.EqualFunc(a.checked, rows.Columns, named)) {
 		return nil
 	}
 	a.halt()
-	if err := c.learner.Check(rows); err != nil || rows.Sparse || !a.settled(c) {
+	if err := a.local.chain.learner.Check(rows); err != nil || rows.Sparse || !a.settled() {
 		return err
 	}
 	a.checked = a.checked[:0]

@@ -17,12 +17,12 @@ func TestStagesSideBySideGiveTheSameResults(t *testing.T) {
 		events[i+1][fmt.Sprint("late", i)] = "a new column"
 	}
 	inTurn, abreast := newRig(t, searching), newRig(t, searching)
-	inTurn.abreast.possible, abreast.abreast.possible = false, true
+	inTurn.local.possible, abreast.local.possible = false, true
 	inTurn.fit(events, nil)
 	abreast.write(events, nil)
 	steps := 0
 	abreast.read(func() {
-		if abreast.abreast.running {
+		if abreast.local.running {
 			steps++
 		}
 	})

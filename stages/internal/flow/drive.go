@@ -18,7 +18,7 @@ func (c *Chain) Open(rows *table.Batch, from shape.Source) (*shape.Batch, error)
 	if err != nil || from.Labels {
 		return b, err
 	}
-	return b, c.abreast.check(c, rows)
+	return b, c.middle.check(rows)
 }
 
 // Merge starts to put some lanes in order. Their runs give their rows to Add.
@@ -28,8 +28,8 @@ func (c *Chain) Merge(lanes []order.Lane, live bool) *order.Merger {
 	if live {
 		merge.Idle = func(present float64) (bool, error) {
 			moved := c.moves(func() { c.match.Idle(present) })
-			c.abreast.halt()
-			return moved || c.history.Unsaved(), c.failure.get()
+			c.middle.halt()
+			return moved || c.middle.standing().Unsaved, c.failure.get()
 		}
 		merge.Lull = func() (bool, error) {
 			moved := c.moves(c.match.Lull)
@@ -70,7 +70,7 @@ func (c *Chain) Now() float64 { return c.match.Now() }
 
 // Flush makes the forecasts that are owed, and gives the learner the rows that are due.
 func (c *Chain) Flush() error {
-	c.abreast.halt()
+	c.middle.halt()
 	_, err := c.Push()
 	return err
 }
@@ -78,11 +78,8 @@ func (c *Chain) Flush() error {
 // Push is a Flush that does not wait. The channel is closed when that is done.
 func (c *Chain) Push() (flushed <-chan struct{}, err error) {
 	c.reporter.report(c.match.Counts())
-	if c.abreast.running {
-		return c.abreast.belt.send(), c.failure.get()
-	}
-	c.flushForecasts()
-	return over, c.failure.get()
+	flushed = c.middle.push()
+	return flushed, c.failure.get()
 }
 
 // Finish ends a file: every label is learned and every wait runs out.
@@ -137,7 +134,7 @@ func (c *Chain) Again(learned bool, add func() error) error {
 	}
 	taught := c.learner
 	err := add()
-	c.abreast.halt()
+	c.middle.halt()
 	c.config.OnUnmatched = onUnmatched
 	if !learned && c.learner == taught { // or else the history has begun, and the old learner cannot read it
 		c.teach(learner)

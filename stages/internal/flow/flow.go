@@ -3,7 +3,8 @@
 //	shape → order → match → history → forecast, inline → hold → learn
 //
 // What the chain does depends only on the sequence of its rows: not on how they were batched,
-// on when it is flushed, on the cores that it runs on, or on restarts.
+// on when it is flushed, on the cores that it runs on, or on restarts. That is unless its middle
+// is shared among workers, whose forecasts are some parcels behind the learner.
 // Rows without a time go straight to the learner.
 package flow
 
@@ -11,11 +12,13 @@ import (
 	"cmp"
 
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/checkpoint"
 	"github.com/etastream/etastream/stages/internal/event"
-	"github.com/etastream/etastream/stages/internal/forecast"
 	"github.com/etastream/etastream/stages/internal/history"
 	"github.com/etastream/etastream/stages/internal/hold"
-	"github.com/etastream/etastream/stages/internal/inline"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/match"
 	"github.com/etastream/etastream/stages/internal/order"
@@ -26,19 +29,42 @@ import (
 type Chain struct {
 	config Config
 
-	shape    *shape.Stage
-	order    *order.Stage
-	match    *match.Stage
-	history  *history.Stage
-	forecast *forecast.Stage
-	inline   *inline.Stage
-	hold     *hold.Stage
-	learner  *learn.Learner
+	shape   *shape.Stage
+	order   *order.Stage
+	match   *match.Stage
+	middle  middle
+	learner *learn.Learner
 
-	abreast  abreast
+	local  *local  // the middle, if it is on this worker
+	shared *shared // or else
+
 	faults   *encode.FaultLog
 	failure  failure
 	reporter reporter
+}
+
+// middle is the stages from history to hold, which pass the rows that are due to the chain's learner.
+// Their errors are the chain's failure.
+type middle interface {
+	// start is called before a row is added.
+	start()
+	// layout returns that by which arriving events are checked, or nil.
+	layout() *encode.Layout
+	// check refuses a table that lacks a column.
+	check(rows *table.Batch) error
+	take(f *event.Fact)
+	// push has the facts so far pass to the end, and returns a channel that is closed when they have.
+	push() <-chan struct{}
+	outrun() bool
+
+	// halt returns once no fact is under way. The rest may be called only then.
+	halt()
+	follow() // a new learner
+	plan() *schemas.History
+	standing() history.Standing
+	serve(p *predict.Predictor)
+	freeze(frozen bool) (changed bool, err error)
+	save() func(*checkpoint.Writer) (history.Stored, hold.Stored)
 }
 
 // New returns a chain that has seen nothing.
@@ -46,17 +72,16 @@ func New(config Config) *Chain {
 	c := &Chain{config: config, faults: encode.NewFaultLog(config.Log, "row rejected"), reporter: reporter{log: config.Log}}
 	c.shape = shape.New(shapeSpec(config.Job))
 	c.order = order.New(slack(config.Job))
-	c.match = match.New(matchSpec(config, c.pass, c.refuse), config.Log)
-	c.history = history.New(historySpec(config, c.shape), config.Log)
-	c.inline = inline.New(config.Asks)
-	c.startLearning()
-	c.abreast.init(c)
+	c.match = match.New(matchSpec(config, func(f *event.Fact) { c.middle.take(f) }, c.refuse), config.Log)
+	c.local = newLocal(c)
+	c.middle = c.local
+	c.local.startLearning()
 	return c
 }
 
 // Add takes the row that order gives next. An error means that the job cannot go on.
 func (c *Chain) Add(b *shape.Batch, row int, at event.Place) error {
-	c.abreast.start(c)
+	c.middle.start()
 	add := c.addEvent
 	if b.Source.Labels {
 		add = c.addLabel
@@ -77,7 +102,7 @@ func (c *Chain) addEvent(b *shape.Batch, row int, at event.Place) *encode.Fault 
 	if fault != nil {
 		return fault
 	}
-	if layout := c.abreast.layout(c); layout != nil {
+	if layout := c.middle.layout(); layout != nil {
 		if _, unfit := b.Encode(layout); unfit[row] != nil {
 			return unfit[row]
 		}
@@ -101,46 +126,8 @@ func (c *Chain) refuse(l event.Label, cause error) {
 	}
 }
 
-// pass takes what match says.
-func (c *Chain) pass(f *event.Fact) {
-	if c.abreast.running {
-		c.abreast.belt.put(f)
-		return
-	}
-	c.remember(f)
-	steer(c, f, c.foresee(f))
-}
-
-// remember gives an event its features, and adds any fact to the history.
-func (c *Chain) remember(f *event.Fact) {
-	if c.failure.get() == nil {
-		c.failure.set(c.history.Take(f))
-		c.inline.Take(f)
-	}
-}
-
-// foresee gathers a fact for its forecast, and reports whether the learner has now been given rows.
-func (c *Chain) foresee(f *event.Fact) (taught bool) {
-	taught = c.failure.get() == nil && c.forecast.Take(f)
-	if taught {
-		c.flushForecasts()
-	}
-	return taught
-}
-
-func (c *Chain) flushForecasts() {
-	defer c.failure.catch()
-	if c.failure.get() == nil {
-		c.failure.set(c.forecast.Flush(c.learn))
-	}
-}
-
-// learn takes facts that have their forecasts.
-func (c *Chain) learn(facts []event.Fact) error {
-	if err := c.inline.Flush(facts); err != nil {
-		return err
-	}
-	due, err := c.hold.Take(facts)
+// learn gives the learner the rows that are due, if any are.
+func (c *Chain) learn(due *hold.Due, err error) error {
 	if due == nil || err != nil {
 		return err
 	}
@@ -151,14 +138,8 @@ func (c *Chain) learn(facts []event.Fact) error {
 	return err
 }
 
-// startLearning builds the stages that depend on the history's plan.
-func (c *Chain) startLearning() {
-	c.hold = hold.New(hold.Spec{Columns: c.shape.Columns, Features: c.history.Features(), Disk: c.config.Disk})
-	c.teach(learn.New(c.learnSpec(), c.config.Log))
-}
-
 func (c *Chain) teach(learner *learn.Learner) {
 	learner.Hooks = c.config.Hooks
 	c.learner = learner
-	c.forecast = forecast.New(learner.Forecaster(), c.history.Features())
+	c.middle.follow()
 }

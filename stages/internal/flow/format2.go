@@ -22,11 +22,11 @@ func loadFormat2(c *Chain, data []byte, read checkpoint.Reader) (relearned bool,
 		return true, c.Again(true, func() error { return retrace(c, old) })
 	}
 	c.match.LoadFormat2(old)
-	if err := c.history.LoadFormat2(old, read); err != nil {
+	if err := c.local.history.LoadFormat2(old, read); err != nil {
 		return false, err
 	}
-	c.startLearning()
-	c.hold.LoadFormat2(old)
+	c.local.startLearning()
+	c.local.hold.LoadFormat2(old)
 	return false, nil
 }
 

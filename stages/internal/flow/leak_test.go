@@ -46,7 +46,7 @@ func TestTheHistoryFindsItsKeysAndLeaksNothing(t *testing.T) {
 	const n, cut = 8000, 6001
 	events, r := visits(n, fondUsers), newRig(t, ownLabels)
 	r.fit(events, nil)
-	if keys, got := fmt.Sprint(r.history.Plan().Keys), auc(events, r.scores()); keys != "[[] [user] [user $hour]]" || got < 0.85 {
+	if keys, got := fmt.Sprint(r.middle.plan().Keys), auc(events, r.scores()); keys != "[[] [user] [user $hour]]" || got < 0.85 {
 		t.Errorf("the keys %s give an AUC of %.3f", keys, got)
 	}
 

@@ -10,70 +10,75 @@ import (
 // changes only at facts that depend on the rows alone.
 
 // steers reports whether the plan may change at a fact that the history has just taken.
-func steers(c *Chain, f *event.Fact) bool {
-	return c.history.OnTrial() || f.Kind == event.Came && c.history.Turn() != history.Nothing
+func steers(l *local, f *event.Fact) bool {
+	return l.history.OnTrial() || f.Kind == event.Came && l.history.Turn() != history.Nothing
 }
 
 // steer takes the plan's next step, once the forecasts have a fact too. Taught says that the learner was given rows at it.
-func steer(c *Chain, f *event.Fact, taught bool) {
-	if taught && c.failure.get() == nil {
-		c.failure.set(settlePlan(c))
+func steer(l *local, f *event.Fact, taught bool) {
+	failure := &l.chain.failure
+	if taught && failure.get() == nil {
+		failure.set(settlePlan(l))
 	}
-	if c.history.Surveyed() && c.failure.get() == nil {
-		beginHistory(c)
+	if l.history.Surveyed() && failure.get() == nil {
+		beginHistory(l)
 	}
-	if f.Kind == event.Came && c.failure.get() == nil {
-		c.failure.set(revisePlan(c))
+	if f.Kind == event.Came && failure.get() == nil {
+		failure.set(revisePlan(l))
 	}
 }
 
 // beginHistory passes the first facts once more, now with features, to new stages.
 // The earlier ones were provisional: they gave a slow stream its first models.
-func beginHistory(c *Chain) {
-	facts, err := c.history.Begin()
-	c.failure.set(err)
-	c.flushForecasts()
-	c.startLearning()
+func beginHistory(l *local) {
+	facts, err := l.history.Begin()
+	l.chain.failure.set(err)
+	l.flushForecasts()
+	l.startLearning()
 	for i := range facts {
-		c.pass(&facts[i])
+		l.take(&facts[i])
 	}
 }
 
 // revisePlan starts a search, or takes one up, if it is time.
-func revisePlan(c *Chain) error {
-	switch turn := c.history.Turn(); {
-	case turn == history.ToOrder && c.learner.Started():
-		c.history.Order()
+func revisePlan(l *local) error {
+	switch turn := l.history.Turn(); {
+	case turn == history.ToOrder && l.chain.learner.Started():
+		l.history.Order()
 	case turn == history.ToRevise:
-		if err := c.forecast.Flush(c.learn); err != nil {
+		if err := l.forecast.Flush(l.learn); err != nil {
 			return err
 		}
-		recall, err := c.history.Revise()
+		recall, err := l.history.Revise()
 		if recall == nil || err != nil {
 			return err
 		}
-		return followPlan(c, recall)
+		return followPlan(l, recall)
 	}
 	return nil
 }
 
 // settlePlan keeps the features that the model reads, once it has tried the new ones.
-func settlePlan(c *Chain) error {
-	if !c.history.OnTrial() || c.learner.Building() {
+func settlePlan(l *local) error {
+	if !l.history.OnTrial() || l.chain.learner.Building() {
 		return nil
 	}
-	if err := c.history.Settle(c.learner.Reads); err != nil {
+	if err := l.history.Settle(l.chain.learner.Reads); err != nil {
 		return err
 	}
-	return followPlan(c, nil)
+	return followPlan(l, nil)
 }
 
 // followPlan brings the later stages, which have been flushed, up to the history's plan.
-func followPlan(c *Chain, recall *event.Recall) error {
-	c.hold.Replan(c.history.Features(), recall)
-	c.teach(c.learner)
+func followPlan(l *local, recall *event.Recall) error {
+	l.hold.Replan(l.history.Features(), recall)
+	l.follow()
+	return replanLearner(l.chain, recall)
+}
+
+func replanLearner(c *Chain, recall *event.Recall) error {
 	if recall == nil {
-		return c.learner.Replan(c.history.Plan(), nil)
+		return c.learner.Replan(c.middle.plan(), nil)
 	}
-	return c.learner.Replan(c.history.Plan(), &learn.Recall{Names: recall.Names, Of: recall.Of})
+	return c.learner.Replan(c.middle.plan(), &learn.Recall{Names: recall.Names, Of: recall.Of})
 }

@@ -50,13 +50,13 @@ func TestTheSearchFindsLateKeysAndDropsUselessOnes(t *testing.T) {
 	events, r := orders(100_000), newRig(t, searching)
 	r.write(events[:2000], nil)
 	r.read(func() {})
-	if first := keysOf(r.history.Plan()); slices.Contains(first, "customer") || !slices.Contains(first, "channel×noise") {
+	if first := keysOf(r.middle.plan()); slices.Contains(first, "customer") || !slices.Contains(first, "channel×noise") {
 		t.Fatalf("the first keys are %v, which leaves the search nothing to do", first)
 	}
 	r.write(events[2000:], nil)
 	most := int64(0)
 	r.read(func() { most = max(most, r.Status().Join.Keys) })
-	keys, c := keysOf(r.history.Plan()), r.Status().Join
+	keys, c := keysOf(r.middle.plan()), r.Status().Join
 	if !slices.Contains(keys, "customer") || !slices.Contains(keys, "channel×region") || len(keys) > 5 || c.Keys > most/2 {
 		t.Errorf("the keys are %v, with %d values of at most %d", keys, c.Keys, most)
 	}
@@ -69,7 +69,7 @@ func TestListedKeysAreTheOnlyOnes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, searching+"\nhistory: {keys: [region, noise]}")
 	r.fit(orders(26_000), nil)
-	if keys := keysOf(r.history.Plan()); slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(key, "c") }) {
+	if keys := keysOf(r.middle.plan()); slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(key, "c") }) {
 		t.Errorf("the keys are %v", keys)
 	}
 }

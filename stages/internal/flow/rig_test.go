@@ -47,6 +47,7 @@ type rig struct {
 	joined         bool // the events have their labels, though the job has a topic of those
 	log            strings.Builder
 	parts          map[string][]byte
+	team           *team       // nil for one worker
 	learned        [][]float64 // the rows that the learner got
 }
 
@@ -145,6 +146,9 @@ func (r *rig) read(between func()) {
 		var err error
 		moved, err = r.merger.Step(64)
 		r.must(err)
+		if r.team != nil && !r.Shared() && r.Shareable() {
+			r.restart()
+		}
 		between()
 	}
 	r.must(r.Flush())
@@ -167,6 +171,7 @@ func (r *rig) restart() (written int) {
 	r.must(r.Flush())
 	stored := func(name string) bool { return r.parts[name] != nil }
 	stream := checkpoint.NewWriter(stored)
+	stream.Place.Stored = slices.Collect(maps.Keys(r.parts))
 	r.must(r.Save().Write(stream))
 	learner, err := r.Learner().Save(stored)
 	r.must(err)
@@ -176,6 +181,7 @@ func (r *rig) restart() (written int) {
 	}
 	maps.Copy(r.parts, learner.Fresh)
 	read := func(name string) ([]byte, error) { return slices.Clone(r.parts[name]), nil }
+	r.config.Share = r.team.sharer(read)
 	r.Chain, err = Load(r.config, Roots{Stream: stream.Root, Learner: learner.Root}, read)
 	r.must(err)
 	r.open()

@@ -13,6 +13,7 @@ import (
 
 var (
 	worlds    = flag.Uint64("worlds", 12, "the number of worlds that the simulation draws")
+	allShared = flag.Bool("shared", false, "run each of them on several workers, and not every third")
 	firstSeed = flag.Uint64("seed", 0, "that of the first of them")
 )
 
@@ -87,7 +88,12 @@ func TestNoIncidentRuinsTheModel(t *testing.T) {
 			w, story := draw(seed)
 			how := manner{live: w.random.IntN(3) > 0, kills: w.random.IntN(2) * 5}
 			calm := newWorld(seed, len(w.x), w.partitions[0], w.partitions[1]).run(newRig(t, clicks), manner{})
-			o := w.run(newRig(t, clicks), how)
+			r := newRig(t, clicks)
+			if seed%3 == 2 || *allShared {
+				r.share(3, 2, 4)
+				story = append(story, "several workers")
+			}
+			o := w.run(r, how)
 			wrong := slices.Concat(calm.check(), o.check())
 			if got, usual := o.worstError(), calm.worstError(); !(got < usual+0.05) {
 				wrong = append(wrong, fmt.Sprintf("the model is off by %.3f, and undisturbed by %.3f", got, usual))

@@ -9,6 +9,7 @@ import (
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/crew"
 	"github.com/etastream/etastream/stages/internal/event"
 	"github.com/etastream/etastream/stages/internal/event/spill"
 	"github.com/etastream/etastream/stages/internal/history"
@@ -30,6 +31,8 @@ type Config struct {
 	Disk *spill.Folder
 	// Held, if set, reports whether an older model is being held live.
 	Held func() bool
+	// Share, if set, begins a term from a checkpoint. Load calls it if the chain's middle can be shared.
+	Share func(root string) (*crew.Seat, error)
 	// OnUnmatched, if set, gets each label that matches no event, as a row.
 	OnUnmatched func(from event.Origin, row *table.Batch, cause error)
 }
@@ -116,6 +119,6 @@ func LearnSpec(cfg *config.Config) learn.Spec {
 
 func (c *Chain) learnSpec() learn.Spec {
 	spec := LearnSpec(c.config.Job)
-	spec.Policy, spec.History = c.config.Policy, c.history.Plan()
+	spec.Policy, spec.History = c.config.Policy, c.middle.plan()
 	return spec
 }

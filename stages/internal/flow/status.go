@@ -14,7 +14,7 @@ func (c *Chain) Timed() bool { return c.config.Job.Timed() }
 
 // Learner returns the current one, which may be used until the next row is added. It is replaced once, when the history begins.
 func (c *Chain) Learner() *learn.Learner {
-	c.abreast.halt()
+	c.middle.halt()
 	return c.learner
 }
 
@@ -30,11 +30,16 @@ func (c *Chain) Status() Status {
 	if !c.Timed() {
 		return Status{}
 	}
-	c.abreast.halt()
-	counts := c.match.Counts()
-	counts.Keys, counts.Evicted = c.history.Size()
-	counts.Revisions = c.history.Revisions()
-	return Status{Join: &counts, Rejected: c.shape.Rejected(), Editions: c.history.Editions()}
+	c.middle.halt()
+	counts, past := c.match.Counts(), c.middle.standing()
+	counts.Keys, counts.Evicted, counts.Revisions = past.Keys, past.Evicted, past.Revisions
+	return Status{Join: &counts, Rejected: c.shape.Rejected(), Editions: past.Editions}
+}
+
+// Editions is that of the status, and costs nothing.
+func (c *Chain) Editions() history.Editions {
+	c.middle.halt()
+	return c.middle.standing().Editions
 }
 
 // Waiting reports whether any event waits for its label.
@@ -62,8 +67,8 @@ func (s Status) Describe(u *schemas.Update) {
 	}
 }
 
-// History returns the whole of it as one page, or nil if there is none.
+// History returns the whole of it as one page, or nil if there is none. The chain must not be shared.
 func (c *Chain) History() []byte {
-	c.abreast.halt()
-	return c.history.Bytes()
+	c.middle.halt()
+	return c.local.history.Bytes()
 }

@@ -118,14 +118,6 @@ func (s *Stage) Features() (names []string) {
 
 func join(names []string) string { return strings.Join(names, "; ") }
 
-// Size returns the number of keys, and of those that were evicted.
-func (s *Stage) Size() (keys, evicted int64) {
-	if s.store == nil {
-		return 0, 0
-	}
-	return int64(s.store.Len()), s.store.Evicted
-}
-
 // Take sets the features of an event that came, and notes any other fact.
 func (s *Stage) Take(f *event.Fact) error {
 	if s.survey != nil {

@@ -52,9 +52,6 @@ type Editions struct {
 	Oldest  int64 // the first whose sums are all kept up
 }
 
-// Editions returns the plan's.
-func (s *Stage) Editions() Editions { return s.planning.Editions }
-
 // order is all that a search depends on, besides the window and the plan.
 type order struct {
 	Entries int64 // of the window that it has
@@ -258,9 +255,6 @@ func (s *Stage) announce(h *schemas.History, before, after []schemas.Feature) {
 	revision := schemas.Revision{Events: s.waiting.Next(), Came: came, Went: went, Added: len(added), Dropped: len(dropped)}
 	s.planning.Revisions = append(slices.Clip(earlier), revision)
 }
-
-// Revisions returns the plan's last changes.
-func (s *Stage) Revisions() []schemas.Revision { return s.planning.Revisions }
 
 // dropRetired lets go of their sums when it is time, unless a model that may read them is being held live.
 func (s *Stage) dropRetired(clock float64) error {

@@ -38,9 +38,6 @@ type storedFrozen struct {
 	Uncounted []sums.Event
 }
 
-// Unsaved reports whether the keys have changed since the last Save.
-func (s *Stage) Unsaved() bool { return s.store != nil && s.store.Changed() }
-
 // Bytes returns all the keys as one page, or nil if there is no plan.
 func (s *Stage) Bytes() []byte {
 	if s.store == nil {

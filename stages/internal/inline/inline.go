@@ -28,7 +28,20 @@ type Stage struct {
 // New takes what scores have besides the scores.
 func New(asks predict.Asks) *Stage { return &Stage{asks: asks} }
 
-// Serve sets the model of a stage that has been flushed. It comes with its history, or is nil.
+// Bind returns a model with the history that is served, or nil if it reads one and there is none.
+func Bind(p *predict.Predictor, served *history.Store) *predict.Predictor {
+	switch {
+	case p == nil || p.Basis.Plan == nil:
+		return p
+	case served == nil:
+		return nil
+	}
+	p = new(*p)
+	p.History = served.Under(p.Basis.Plan)
+	return p
+}
+
+// Serve sets the model of a stage that has been flushed. It is nil, or for Take comes from [Bind].
 // The learner has so many rows by now.
 func (s *Stage) Serve(p *predict.Predictor, learned int64) {
 	s.model, s.since = p, learned
@@ -57,20 +70,17 @@ func (s *Stage) Take(f *event.Fact) {
 	f.Served = s.row
 }
 
-// Flush answers the events that it has taken. They are among the facts, which have the learner's forecasts.
-func (s *Stage) Flush(facts []event.Fact) error {
-	if err := s.answer(facts); err != nil {
-		return err
-	}
+// Compare notes how far some events' answers are from the learner's forecasts.
+func (s *Stage) Compare(facts []event.Fact) {
 	for i := range facts {
 		if f := &facts[i]; f.Forecast != nil && f.Row.Batch.Answers != nil {
 			s.lag.note(f.Row.Batch.Answers[f.Row.Index].Result, f.Forecast)
 		}
 	}
-	return nil
 }
 
-func (s *Stage) answer(facts []event.Fact) error {
+// Answer scores the events that Take has read, which are among some facts.
+func (s *Stage) Answer(facts []event.Fact) error {
 	s.rows.Truncate(0)
 	var answers []*event.Answer
 	for i := range facts {

@@ -61,6 +61,7 @@ func (p *Publisher) addStream(ctx context.Context, stream *flow.Saved, next *sto
 	stored := p.base.Stream.Parts
 	saved := checkpoint.NewWriter(func(name string) bool { _, ok := stored[name]; return ok })
 	saved.Send = func(name string, data []byte) error { return p.session.State.WritePart(ctx, next, name, data) }
+	saved.Place = checkpoint.Place{Lineage: next.Lineage, Sequence: next.Sequence, Stored: slices.Collect(maps.Keys(stored))}
 	if err := stream.Write(saved); err != nil {
 		return err
 	}

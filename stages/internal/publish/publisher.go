@@ -14,7 +14,6 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/learn"
-	"github.com/etastream/etastream/stages/internal/relay"
 	"github.com/etastream/etastream/stages/internal/store"
 )
 
@@ -41,11 +40,17 @@ type Publisher struct {
 // Work is a learner, with the stages before it and the input that they have counted.
 type Work struct {
 	Learner  *learn.Learner
-	Stream   *flow.Saved  // nil unless events have a time, and the work is to be stored
-	Relay    *relay.Relay // has been given the history as of this work; may be nil
+	Stream   *flow.Saved // nil unless events have a time, and the work is to be stored
+	Relay    Relay       // has been given the history as of this work
 	Status   flow.Status
 	Progress store.Progress
 	Sharing  string // as in the manifest
+}
+
+// Relay is what a save needs of the one that writes the history topic.
+type Relay interface {
+	Flush(ctx context.Context) error
+	Collect(ctx context.Context, keep []string, sequence int64) error
 }
 
 // Rows counts what has been read, whether it has been learned or is waiting.

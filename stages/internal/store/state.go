@@ -13,6 +13,7 @@ import (
 	"github.com/etastream/etastream/internal/codec/envelope"
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
+	"github.com/etastream/etastream/stages/internal/checkpoint"
 )
 
 // The types of document on the state topic.
@@ -127,6 +128,11 @@ func partOf(m *Manifest, name string, data []byte) document {
 // WritePart writes one ahead of its manifest's Commit.
 func (s *State) WritePart(ctx context.Context, m *Manifest, name string, data []byte) error {
 	return s.log.write(ctx, partOf(m, name, data))
+}
+
+// WritePart is [State.WritePart] for any goroutine of any worker.
+func WritePart(ctx context.Context, client *kafka.Client, topic string, place checkpoint.Place, name string, data []byte) error {
+	return newTopicLog(client, topic).write(ctx, partOf(&Manifest{Lineage: place.Lineage, Sequence: place.Sequence}, name, data))
 }
 
 // Commit writes the fresh parts and then a manifest that follows the head, and

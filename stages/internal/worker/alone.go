@@ -85,12 +85,20 @@ func (l *leader) pump(ctx context.Context, p *feed.Pump) error {
 			l.serve()
 		}
 	}
-	err := p.Run(ctx, tick, math.MaxInt)
+	err := p.Run(ctx, l.stint(p), math.MaxInt)
 	if err == nil {
 		err = l.chain.Learner().CatchUp(false)
 	}
 	l.observe(p.Source)
 	return err
+}
+
+// stint is how long the pump runs at a time. It then waits for all that is under way, which on several workers takes long.
+func (l *leader) stint(p *feed.Pump) time.Duration {
+	if l.chain.Shared() && !p.Source.Drained() {
+		return 8 * tick
+	}
+	return tick
 }
 
 // publishAside saves and publishes a copy of the learner, and goes on reading meanwhile.
@@ -102,6 +110,9 @@ func (l *leader) publishAside(ctx context.Context, p *feed.Pump) (err error) {
 	work, occasion := l.work(publish.Routine), publish.Routine
 	if time.Since(p.Last) < l.w.cfg.Publish.Every || work.Learner.Started() {
 		occasion = publish.Midstream
+	}
+	if work.Stream != nil && l.chain.Shared() { // whose stations store themselves as they are
+		return l.publisher.Save(ctx, work, occasion)
 	}
 	work.Learner, work.Progress = work.Learner.Clone(), work.Progress.Clone()
 	saved := make(chan error, 1)

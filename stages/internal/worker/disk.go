@@ -11,13 +11,22 @@ const mostDiskFaults = 3
 
 // withDisk runs a function with the folder for waiting events, which may be nil. If that is damaged
 // it returns nil, so that the next leader loads them again from the state topic.
-func (w *worker) withDisk(run func(*spill.Folder) error) (err error) {
-	var folder *spill.Folder
-	if w.cfg.Timed() && w.diskFaults < mostDiskFaults {
-		folder = spill.Open(w.cfg.Worker.Dir, w.cfg.Name, w.log)
-	}
+func (w *worker) withDisk(run func(*spill.Folder) error) error {
+	folder := w.openDisk()
 	defer folder.Close()
-	err = catchingDisk(func() error { return run(folder) })
+	return w.unlessDisk(catchingDisk(func() error { return run(folder) }))
+}
+
+// openDisk may return nil.
+func (w *worker) openDisk() *spill.Folder {
+	if !w.cfg.Timed() || w.diskFaults >= mostDiskFaults {
+		return nil
+	}
+	return spill.Open(w.cfg.Worker.Dir, w.cfg.Name, w.log)
+}
+
+// unlessDisk books an error that is the disk's, and returns any other.
+func (w *worker) unlessDisk(err error) error {
 	fault, damaged := errors.AsType[*spill.Fault](err)
 	if !damaged {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/stages/internal/feed"
+	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/publish"
 )
 
@@ -16,7 +17,7 @@ type Leader struct{ *leader }
 
 // TakeOver does what a worker does when it is given partition 0.
 func TakeOver(ctx context.Context, cfg *config.Config, parts Parts, log *slog.Logger) (Leader, error) {
-	l, err := (&worker{Parts: parts, cfg: cfg, log: log, stopping: ctx}).newLeader(ctx, nil)
+	l, err := (&worker{Parts: parts, cfg: cfg, log: log, stopping: ctx, staff: &flow.Staff{}}).newLeader(ctx, nil, nil)
 	if err != nil {
 		return Leader{}, err
 	}

@@ -33,6 +33,7 @@ func (w *worker) help(ctx context.Context) error {
 		if err := h.work(ctx); err != nil {
 			return err
 		}
+		w.lend(ctx)
 		h.observe()
 		if over, err := w.reassigned(); over || err != nil {
 			return err
@@ -41,6 +42,7 @@ func (w *worker) help(ctx context.Context) error {
 			return err
 		}
 		if done, err := h.covered(ctx); done || err != nil || w.stopping.Err() != nil {
+			w.linger(ctx)
 			return cmp.Or(err, errDone)
 		}
 	}

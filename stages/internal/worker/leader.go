@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/stages/internal/crew"
 	"github.com/etastream/etastream/stages/internal/event/spill"
 	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/publish"
@@ -27,8 +28,10 @@ type leader struct {
 	head      *store.Manifest    // as of the last look
 	scoring   *predict.Predictor // the live model, as the chain was last given it
 
-	relay   *relay.Relay
+	chief   *crew.Chief // nil unless other workers could share the chain
+	relay   outlet
 	history relay.Served // as it was last given to the relay
+	oldest  int64        // the edition that it then had
 }
 
 func (w *worker) lead(ctx context.Context) error {
@@ -38,13 +41,20 @@ func (w *worker) lead(ctx context.Context) error {
 		w.mustMend = w.cfg.Remembers() && w.Session.State.Head.Frozen()
 		return nil
 	}
+	if ended, ok := errors.AsType[*crew.Ended](err); ok && ctx.Err() == nil {
+		w.noteEnd(ended)
+		return nil
+	}
 	return err
 }
 
-// withLeader does some work with a new leader, and then lets go of its disk and relay.
+// withLeader does some work with a new leader, and then lets go of its disk, its relay and its crew.
 func (w *worker) withLeader(ctx context.Context, work func(*leader, context.Context) error) error {
+	chief := w.muster(ctx)
+	defer w.standDown()
+	defer chief.Close()
 	return w.withDisk(func(disk *spill.Folder) error {
-		l, err := w.newLeader(ctx, disk)
+		l, err := w.newLeader(ctx, disk, chief)
 		if err != nil {
 			return err
 		}
@@ -54,17 +64,18 @@ func (w *worker) withLeader(ctx context.Context, work func(*leader, context.Cont
 }
 
 // newLeader loads the head's chain.
-func (w *worker) newLeader(ctx context.Context, disk *spill.Folder) (*leader, error) {
+func (w *worker) newLeader(ctx context.Context, disk *spill.Folder, chief *crew.Chief) (*leader, error) {
 	state := w.Session.State
 	if err := state.Sync(ctx, 0); err != nil {
 		return nil, err
 	}
 	config := flow.Config{Job: w.cfg, Log: w.log, Asks: predict.Asks(w.cfg.Score.Asks), OnUnmatched: w.Rejects.Unmatched, Disk: disk}
 	config.Hooks.OnLateFault = w.Rejects.Row
-	l := &leader{w: w, publisher: w.Publisher, pace: pace{busy: time.Now()}}
+	l := &leader{w: w, publisher: w.Publisher, chief: chief, pace: pace{busy: time.Now()}}
 	config.Held = func() bool { return l.head.Publishing.Hold() != "" && !l.head.Standby }
 	err := state.LoadFor(ctx, w.cfg, func(m *store.Manifest, read store.PartReader) (err error) {
 		l.head = m
+		config.Share = l.sharer(read)
 		l.chain, err = flow.Load(config, flow.Roots{Stream: m.Stream.Root, Learner: m.Checkpoint.Root}, read)
 		return err
 	})
@@ -73,9 +84,7 @@ func (w *worker) newLeader(ctx context.Context, disk *spill.Folder) (*leader, er
 	}
 	l.progress = l.head.Progress.Clone()
 	l.publisher.Begin(l.head, publish.Work{Learner: l.chain.Learner(), Status: l.chain.Status()})
-	if !l.head.Standby {
-		l.relay = relay.New(ctx, w.cfg, w.Session.Client, w.log)
-	}
+	l.relay = l.openOutlet(ctx)
 	return l, nil
 }
 
@@ -136,7 +145,9 @@ func (l *leader) attend(ctx context.Context, finished, quiet bool, offer func() 
 		}
 	}
 	over, err = l.w.reassigned()
-	if over && (l.publisher.Behind() || l.publisher.Unstored()) || err == nil && l.publisher.Overdue() {
+	regroups := l.regroups()
+	over = over || regroups
+	if regroups || over && (l.publisher.Behind() || l.publisher.Unstored()) || err == nil && l.publisher.Overdue() {
 		err = l.save(ctx, publish.StoreOnly)
 	}
 	return over, err
@@ -223,7 +234,7 @@ func (l *leader) serve() {
 
 func (l *leader) work(occasion publish.Occasion) publish.Work {
 	w := publish.Work{Learner: l.chain.Learner(), Relay: l.relay, Status: l.status(), Progress: l.progress, Sharing: l.terms()}
-	if l.chain.Timed() && (occasion < publish.Routine || !l.publisher.MayReplay(w)) {
+	if l.chain.Timed() && (occasion < publish.Routine || !l.chain.Repeatable() || !l.publisher.MayReplay(w)) {
 		w.Stream = l.chain.Save()
 	}
 	return w

@@ -61,10 +61,15 @@ func (w *worker) observe(v view) {
 		Join:         v.status.Join,
 		Trouble:      cmp.Or(w.Input.Trouble(), counts.Idle),
 		Doubt:        counts.TaskWarning,
-		Spare:        v.spare,
+		Spare:        v.spare && !w.staff.Working(),
+		Shares:       w.staff.Working(),
+		Waiting:      w.staff.Waiting(),
 		Fetched:      w.observed,
 		RejectedRows: map[string]int64{},
 		Lag:          map[int]int64{},
+	}
+	if sample.Join != nil && !sample.Shares {
+		sample.Waiting = sample.Join.Waiting
 	}
 	for _, column := range w.Input.Unknown() {
 		sample.Columns[column] = monitor.Unknown

@@ -11,6 +11,7 @@ import (
 
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/stages/internal/feed"
+	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/message"
 	"github.com/etastream/etastream/stages/internal/publish"
 	"github.com/etastream/etastream/stages/internal/store"
@@ -18,7 +19,7 @@ import (
 
 // FinishRewind does what a leader would do first after a rewind, for a job that is not running.
 func FinishRewind(ctx context.Context, cfg *config.Config, parts Parts, log *slog.Logger) error {
-	w := &worker{Parts: parts, cfg: cfg, log: log, offsets: &committer{}, stopping: ctx}
+	w := &worker{Parts: parts, cfg: cfg, log: log, offsets: &committer{}, stopping: ctx, staff: &flow.Staff{}}
 	err := w.withLeader(ctx, (*leader).restore)
 	if errors.Is(err, publish.ErrOvertaken) { // by a job that has just started
 		return nil
@@ -86,7 +87,7 @@ func (l *leader) reread(ctx context.Context, from, to store.Positions, lenient b
 	defer source.Close()
 	p := feed.NewPump(l.w.cfg, source, l.chain, feed.Books{Progress: &again, Rejects: feed.NoRejects()}, false)
 	for !source.Finished() {
-		if err := p.Run(ctx, tick, math.MaxInt); err != nil {
+		if err := p.Run(ctx, l.stint(p), math.MaxInt); err != nil {
 			return 0, fmt.Errorf("reading again what was learned since the last full save: %w", err)
 		}
 		if l.w.stopping.Err() != nil && !l.w.mustMend {

@@ -10,6 +10,7 @@ import (
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/stages/internal/feed"
+	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/store"
 )
 
@@ -74,7 +75,7 @@ func (w *worker) newSuccessor(ctx, stopping context.Context) (*worker, error) {
 		Publisher: w.Publisher.Beside(w.cfg, session, log), Monitor: monitor.New(w.cfg.Name),
 	}
 	all := kafka.Assignment{Total: w.assignment.Total}
-	return &worker{Parts: parts, cfg: w.cfg, log: log, assignment: all, offsets: &committer{}, stopping: stopping}, nil
+	return &worker{Parts: parts, cfg: w.cfg, log: log, assignment: all, offsets: &committer{}, stopping: stopping, staff: &flow.Staff{}}, nil
 }
 
 // catchUp leads until the training is ready or is no longer the other one, and then returns nil.

@@ -1,6 +1,7 @@
 // Package worker gives one process its role in a job. The worker that is assigned
 // partition 0 leads: it holds the learner, writes the checkpoints and publishes.
-// The others help, by training on their own partitions in rounds.
+// The others help. Where events have a time they run some of the chain's stages, and
+// otherwise they train on their own partitions in rounds.
 package worker
 
 import (
@@ -13,7 +14,9 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/stages/internal/crew"
 	"github.com/etastream/etastream/stages/internal/feed"
+	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/publish"
 	"github.com/etastream/etastream/stages/internal/source"
@@ -42,6 +45,10 @@ type worker struct {
 	observed   time.Time
 	held       learn.Watch
 	diskFaults int
+
+	staff    *flow.Staff  // runs its part of a shared chain
+	member   *crew.Member // nil unless it helps with one
+	setbacks setbacks
 	// mustMend says that it may have sent out labels from after a rollback. It does not stop before it has taken those back.
 	mustMend bool
 
@@ -66,6 +73,7 @@ var errDone = errors.New("done")
 func Run(ctx context.Context, cfg *config.Config, parts Parts, group *kafka.Group, log *slog.Logger) error {
 	offsets := &committer{group: group, log: log, oneTopic: cfg.OneTopic()}
 	w := &worker{cfg: cfg, log: log, Parts: parts, group: group, offsets: offsets, stopping: ctx}
+	w.staff = w.newStaff()
 	w.assignment.Total = parts.Input.Partitions
 	if w.assignment.Total == 1 {
 		// After a crash the group waits out the dead member's session. With one
@@ -82,6 +90,8 @@ func Run(ctx context.Context, cfg *config.Config, parts Parts, group *kafka.Grou
 func (w *worker) serve(ctx context.Context) (err error) {
 	work, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
+	defer w.staff.Drop()
+	defer w.resign()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, abort) })()
 	for err == nil {
 		err = w.takeRole(work)
@@ -108,6 +118,7 @@ func (w *worker) takeRole(ctx context.Context) error {
 	if !slices.Contains(w.assignment.Partitions, 0) {
 		return w.help(ctx)
 	}
+	w.resign()
 	if err := w.Session.State.Sync(ctx, 0); err != nil {
 		return err
 	}
