@@ -48,7 +48,7 @@ def waiting(port: str) -> float:
 
 
 def work(workers: int, inline: bool) -> tuple[Path, list[harness.Run], float]:
-    """Run a job to the end. Return it, its runs, and the largest share of the waiting events that one held on average."""
+    """Run a job to its end. Return it, its runs, and the largest mean share of the waiting events."""
     config = {
         "kafka": {"format": "json"},
         "data": {"label": "label", "id": "id", "time": "time"},

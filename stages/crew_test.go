@@ -22,7 +22,7 @@ func startCrew(j *jobtest.Job, n int) (all []*worker) {
 
 func awaitCrew(j *jobtest.Job, all []*worker) {
 	j.Helper()
-	j.Until("the workers hold even shares of the waiting events", func() bool {
+	j.Until("the workers each hold some of the waiting events, and none over half", func() bool {
 		var held []int64
 		var total, sum int64
 		for _, w := range all {
@@ -33,7 +33,7 @@ func awaitCrew(j *jobtest.Job, all []*worker) {
 			held = append(held, s.Waiting)
 			sum += s.Waiting
 		}
-		return total > 0 && sum == total && slices.Max(held)-slices.Min(held) <= 12
+		return total > 0 && sum == total && slices.Min(held) > 0 && slices.Max(held) <= total/2+6
 	})
 }
 

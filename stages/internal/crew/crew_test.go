@@ -6,11 +6,11 @@ import (
 	"testing"
 )
 
-func TestShelvesStayWhereTheyAreAsFarAsSharesAreEven(t *testing.T) {
-	var hands []Hand
+func TestShelvesStayWhereTheyAreAsFarAsTheSharesAllow(t *testing.T) {
+	hands := make([]Hand, 2)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		if len(hands) < 2 || len(hands) < Shelves && random.IntN(2) == 0 {
+		if len(hands) == 2 || len(hands) < Shelves && random.IntN(2) == 0 {
 			hands = slices.Insert(hands, random.IntN(len(hands)+1), Hand{})
 		} else {
 			gone := random.IntN(len(hands))
@@ -27,7 +27,7 @@ func TestShelvesStayWhereTheyAreAsFarAsSharesAreEven(t *testing.T) {
 					kept = append(kept, shelf)
 				}
 			}
-			if even := Shelves / len(hands); len(now) < even || len(now) > even+1 || len(kept) < min(len(now), len(h.Shelves)) {
+			if len(now) == 0 || len(hands) > 2 && 2*len(now) >= Shelves || len(now) != shares(len(hands))[rank] || len(kept) < min(len(now), len(h.Shelves)) {
 				t.Fatalf("one of %d workers goes from %v to %v", len(hands), h.Shelves, now)
 			}
 			hands[rank].Shelves = now

@@ -96,7 +96,7 @@ func (l *leader) pump(ctx context.Context, p *feed.Pump) error {
 // stint is how long the pump runs at a time. It then waits for all that is under way, which on several workers takes long.
 func (l *leader) stint(p *feed.Pump) time.Duration {
 	if l.chain.Shared() && !p.Source.Drained() {
-		return 8 * tick
+		return 16 * tick
 	}
 	return tick
 }

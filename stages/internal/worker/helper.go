@@ -35,15 +35,15 @@ func (w *worker) help(ctx context.Context) error {
 		}
 		w.lend(ctx)
 		h.observe()
-		if over, err := w.reassigned(); over || err != nil {
-			return err
-		}
 		if err := w.Rejects.TooMany(); err != nil && h.offered == nil && (h.own.pump == nil || h.own.idle()) {
 			return err
 		}
 		if done, err := h.covered(ctx); done || err != nil || w.stopping.Err() != nil {
 			w.linger(ctx)
 			return cmp.Or(err, errDone)
+		}
+		if over, err := w.reassigned(); over || err != nil {
+			return err
 		}
 	}
 }
