@@ -88,7 +88,9 @@ def shares() -> None:
     """Each worker's CPU time over that of one alone."""
 
     def row(inline: bool) -> tuple[object, ...]:
-        (one, (alone,), _), (three, runs, held) = work(1, inline), work(3, inline)
+        topics()
+        with ThreadPoolExecutor() as pool:  # side by side, since the machine's speed drifts
+            (one, (alone,), _), (three, runs, held) = pool.map(work, (1, 3), (inline, inline))
         labels, ids = flights().label.to_numpy(), flights().id
         losses = [
             events.quality(labels, events.inline_scores(job, ids))[0]
@@ -97,11 +99,10 @@ def shares() -> None:
             for job in (one, three)
         ]
         cpu = [run.cpu / alone.cpu for run in sorted(runs, key=role)]
-        wall = max(run.seconds for run in runs) / alone.seconds
-        return "inline" if inline else "none", alone.cpu, *cpu, held, *losses, losses[1] / losses[0], wall
+        return "inline" if inline else "none", alone.cpu, *cpu, held, *losses, losses[1] / losses[0]
 
     header = ["scores", "CPU-seconds alone", "leader", "keeper", "third", "most waiting", "loss alone", "of three"]
-    table("Three workers", [*header, "ratio", "time over one's"], map(row, (True, False)))
+    table("Three workers", [*header, "ratio"], map(row, (True, False)))
 
 
 if __name__ == "__main__":
