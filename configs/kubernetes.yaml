@@ -27,7 +27,7 @@ spec:
   template:
     metadata:
       labels: {app: demand}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464"} # for alerts.yaml
     spec:
       terminationGracePeriodSeconds: 30 # a worker takes at most 25 to save
       enableServiceLinks: false
@@ -42,9 +42,8 @@ spec:
           ports:
             - {name: http, containerPort: 9464}
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
-            periodSeconds: 10
-            failureThreshold: 12 # the job rides out two minutes without Kafka
+            httpGet: {path: /livez, port: http} # not /healthz, which also fails for what no restart cures
+            timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: http}
           env:

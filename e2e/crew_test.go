@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -90,27 +91,24 @@ func TestEventsCountOnceWhateverHappensToTheirWorkers(t *testing.T) {
 		s.running = append(s.running, w)
 		s.settle()
 	}
-	j.AwaitEvents(s.Sent)
+	calm := j.With("name: "+brokertest.Name(j), "score.inline: false", "publish.every: 1h")
+	startWorker(calm, "--until-end").wantExit(t, 0)
+	want := calm.AwaitEvents(s.Sent)
+	got := j.AwaitRows(int(want.Rows))
 	for _, w := range s.running {
 		w.signal(t, syscall.SIGTERM)
 	}
 	for _, w := range s.running {
 		w.wantExit(t, 0)
 	}
-
-	calm := j.With("name: "+brokertest.Name(j), "score.inline: false", "publish.every: 1h")
-	for _, job := range []*jobtest.Job{j, calm} {
-		startWorker(job, "--until-end").wantExit(t, 0)
+	if !reflect.DeepEqual(got.Join, want.Join) {
+		t.Errorf("the counts are %+v, and under one worker %+v", got.Join, want.Join)
 	}
-	got, want := j.AwaitEvents(s.Sent), calm.AwaitEvents(s.Sent)
-	// A pause ends some of the last waits sooner than a backlog does.
-	c, labels := got.Join, want.Join.Matched+want.Join.Pending
-	if got.Rows != c.Matched+c.Defaulted || c.Matched+c.Pending != labels || c.Duplicate+c.Unmatched+c.Expired > 0 {
-		t.Errorf("%d rows and the counts %+v, where one worker has %d and %+v", got.Rows, c, want.Rows, want.Join)
-	}
-	near := func(a, b float64) bool { return !(math.Abs(a-b) > 0.02) }
-	if past, usual := s.past(j), s.past(calm); !slices.EqualFunc(past, usual, near) {
-		t.Errorf("the history gives %v, and under one worker %v", past, usual)
+	past := s.past(j)
+	for name, usual := range s.past(calm) {
+		if !(math.Abs(past[name]-usual) < 0.02) { // a pause and a backlog give the last defaults at other times
+			t.Errorf("%s is %v, and under one worker %v", name, past[name], usual)
+		}
 	}
 	scores := jobtest.Scores(j)
 	for id := warm; id < s.Sent; id++ {
@@ -121,19 +119,21 @@ func TestEventsCountOnceWhateverHappensToTheirWorkers(t *testing.T) {
 }
 
 // past returns the features that a new consumer would give each shop's next event, from the history topic.
-func (s *shift) past(j *jobtest.Job) (features []float64) {
+func (s *shift) past(j *jobtest.Job) map[string]float64 {
 	file, _, err := stages.Live(j.Context(), j.Config, false, new(jobtest.Log).Logger())
 	j.Must(err)
 	p, err := predict.Open(file)
 	j.Must(err)
-	plan := p.Basis.Plan
+	plan, features := p.Basis.Plan, map[string]float64{}
 	for shop := range 40 {
 		var e history.Event
 		row := map[string]table.Cell{"t": table.NumberCell(p.History.Now()), "shop": {Kind: table.String, Str: fmt.Sprint("s", shop)}}
 		plan.Read(&e, func(column int) table.Cell { return row[plan.Columns[column]] })
 		own := make([]float64, len(plan.Features))
 		p.History.Features(own, &e)
-		features = append(features, own...)
+		for f, v := range own {
+			features[fmt.Sprint(plan.Features[f].Name, " of shop ", shop)] = v
+		}
 	}
 	return features
 }

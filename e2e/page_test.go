@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"io"
-	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/etastream/etastream/internal/testkit/brokertest"
@@ -11,32 +8,38 @@ import (
 	"github.com/etastream/etastream/internal/testkit/testenv"
 )
 
+// watched returns a job that has learned some rows, its worker, and its page.
+func watched(t *testing.T, broker string) (*jobtest.Job, *process, *testenv.Tab) {
+	addr := brokertest.FreeAddr(t)
+	j := jobtest.New(t, broker, 1, "http.listen: "+addr)
+	j.SendRows(0, jobtest.Draw(1, 1000, jobtest.Usual), 100)
+	w := startWorker(j)
+	j.AwaitRows(1000)
+	tab := testenv.Open(t, "http://"+addr, 360)
+	tab.AwaitText("#tiles", "1,000 in all")
+	return j, w, tab
+}
+
 func TestThePageShowsThatKafkaIsAwayAndBack(t *testing.T) {
 	t.Parallel()
-	broker, addr := brokertest.Restartable(t), brokertest.FreeAddr(t)
-	j := jobtest.New(t, broker.Addr, 1, "http.listen: "+addr)
-	j.SendRows(0, jobtest.Draw(1, 1000, jobtest.Usual), 100)
-	startWorker(j)
-	j.AwaitRows(1000)
-	shows := func(state string, parts ...string) {
-		j.Until("the state is "+state, func() bool {
-			res, err := http.Get("http://" + addr + "/status.json")
-			j.Must(err)
-			defer res.Body.Close()
-			status, err := io.ReadAll(res.Body)
-			return err == nil && strings.Contains(string(status), `"state":"`+state)
-		})
-		page := testenv.Browse(t, "http://"+addr, "--window-size=320,2400")
-		for _, part := range parts {
-			if !strings.Contains(page, part) {
-				t.Errorf("while the state is %s, the page lacks %q", state, part)
-			}
-		}
-	}
+	broker := brokertest.Restartable(t)
+	j, _, tab := watched(t, broker.Addr)
 	broker.Stop()
-	shows("Kafka is away", "Kafka has been away since", `<body class="stale">`, "<dt>Lag</dt><dd>–</dd>")
+	tab.AwaitText("#notices .bad", "Kafka has been away since")
+	tab.AwaitText(".stale #tiles", "not known now")
+	tab.WantNoSpill()
 	broker.Restart()
 	j.SendRows(0, jobtest.Draw(2, 1000, jobtest.Usual), 100)
-	j.AwaitRows(2000)
-	shows("healthy", ">healthy<", "<dt>Lag</dt><dd>0</dd>")
+	tab.AwaitText("#tiles", "2,000 in all")
+	tab.AwaitText("#state", "healthy")
+}
+
+func TestAnOpenPageKeepsWhyTheJobHasExited(t *testing.T) {
+	t.Parallel()
+	j, w, tab := watched(t, brokertest.Addr(t))
+	j.Delete(j.Config.Kafka.Input)
+	w.wantExit(t, 1)
+	tab.AwaitText("#notices", "It has not come back yet")
+	tab.AwaitText("#notices .bad", j.Config.Kafka.Input)
+	tab.AwaitText("#state", "stopped")
 }

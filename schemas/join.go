@@ -31,6 +31,7 @@ type Join struct {
 	Delays []int64 `json:"delays,omitempty"`
 	// DelayQuantiles has the seconds within which each of [DelayPercents] of them came. Format 2 lacks it.
 	DelayQuantiles []float64 `json:"delay_quantiles,omitempty"`
+	Wait           float64   `json:"wait,omitempty"`        // the seconds that an event waits, if that has an end
 	Clock          float64   `json:"clock,omitempty"`       // the event time reached, in Unix seconds
 	LabelClock     float64   `json:"label_clock,omitempty"` // the time up to which the labels have been read
 
@@ -38,9 +39,6 @@ type Join struct {
 	Evicted int64 `json:"evicted,omitempty"`
 	// Revisions has the last changes of its plan.
 	Revisions []Revision `json:"revisions,omitempty"`
-
-	// Troubles is what is wrong with the recent input, the grave ones first.
-	Troubles []Trouble `json:"troubles,omitempty"`
 }
 
 // DelayPercents are the shares of labels for which a join has the delay.
@@ -49,28 +47,5 @@ var DelayPercents = []int64{50, 90, 99}
 // Events returns the number that have come, without repeats.
 func (j *Join) Events() int64 { return j.Waiting + j.Matched + j.Defaulted + j.Expired + j.Voided }
 
-// Trouble is something wrong with the recent input. It ends when its cause does.
-type Trouble struct {
-	Kind TroubleKind `json:"kind"`
-	// Grave says that the job is not learning as it should, and so is unhealthy.
-	Grave bool `json:"grave"`
-	// Text gives the figures, and the config key to look at.
-	Text string `json:"text"`
-}
-
-// TroubleKind names a trouble in a metric.
-type TroubleKind string
-
-// The kinds of trouble.
-const (
-	LabelsSilent    TroubleKind = "labels_silent"    // their topic, or one of its partitions, is silent or far behind
-	LabelsMissing   TroubleKind = "labels_missing"   // a stretch of events has next to none
-	LabelsUnmatched TroubleKind = "labels_unmatched" // they find no event
-	LabelsLate      TroubleKind = "labels_late"      // they come after the wait
-	LabelsRejected  TroubleKind = "labels_rejected"  // they cannot be read
-	EventsMistimed  TroubleKind = "events_mistimed"
-	LabelsMistimed  TroubleKind = "labels_mistimed"
-)
-
-// TroubleKinds lists them all.
-var TroubleKinds = []TroubleKind{LabelsSilent, LabelsMissing, LabelsUnmatched, LabelsLate, LabelsRejected, EventsMistimed, LabelsMistimed}
+// Strangers returns the number of unmatched labels whose event has not come.
+func (j *Join) Strangers() int64 { return j.Unmatched - j.Late - j.Negative }

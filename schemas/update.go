@@ -72,6 +72,8 @@ type Training struct {
 	Calibration []Band      `json:"calibration,omitempty"`
 	// NoBetterThanConstant is set while the model's recent loss is not clearly below a constant's.
 	NoBetterThanConstant bool `json:"no_better_than_constant,omitempty"`
+	// Troubles is what was wrong with the input or the learner when the model was made.
+	Troubles []Trouble `json:"troubles,omitempty"`
 }
 
 // Metrics holds rmse and mae, with poisson_deviance under that loss; or pinball_loss and coverage;

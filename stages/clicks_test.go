@@ -180,12 +180,14 @@ func fitFiles(j *jobtest.Job, events, labels string, o stages.FitOptions) (schem
 	return stages.Fit(j.Context(), &cfg, file, o, new(jobtest.Log).Logger())
 }
 
-func joinOf(j *jobtest.Job, file schemas.File) *schemas.Join {
+func updateOf(j *jobtest.Job, file schemas.File) *schemas.Update {
 	j.Helper()
 	u, err := schemas.DecodeUpdate(file.Update)
 	j.Must(err)
-	return u.Join
+	return u
 }
+
+func joinOf(j *jobtest.Job, file schemas.File) *schemas.Join { return updateOf(j, file).Join }
 
 func liveFile(j *jobtest.Job) schemas.File {
 	j.Helper()
@@ -252,7 +254,7 @@ func (c *clicks) wantAllJoined(w *worker) *schemas.Join {
 	w.stop()
 	file := liveFile(j)
 	n := joinOf(j, file)
-	if n.Events() != int64(len(c.events)) || n.Unmatched+n.Expired > 0 || len(n.Troubles) > 0 {
+	if n.Events() != int64(len(c.events)) || n.Unmatched+n.Expired > 0 || len(updateOf(j, file).Troubles) > 0 {
 		j.Errorf("the counts are %+v", *n)
 	}
 	wantTrueChance(j, file)

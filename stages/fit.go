@@ -33,17 +33,18 @@ type FitOptions struct {
 // fitter feeds a file to a chain.
 type fitter struct {
 	FitOptions
-	cfg    *config.Config
-	log    *slog.Logger
-	chain  *flow.Chain
-	kept   encode.Rows        // every row, if asked for
-	scores *files.ScoreWriter // may be nil
+	cfg     *config.Config
+	log     *slog.Logger
+	chain   *flow.Chain
+	journal report.Journal
+	kept    encode.Rows        // every row, if asked for
+	scores  *files.ScoreWriter // may be nil
 }
 
 // newFitter, if told to keep, holds on to every row and to the first basis, so that
 // the problem can be solved on all of them afterwards.
 func newFitter(cfg *config.Config, o FitOptions, keep bool, log *slog.Logger) *fitter {
-	f := &fitter{FitOptions: o, cfg: cfg, log: log}
+	f := &fitter{FitOptions: o, cfg: cfg, log: log, journal: report.Journal{Log: log}}
 	chain := flow.Config{Job: cfg, Log: log}
 	chain.Hooks.OnLateFault = encode.NewFaultLog(log, "row rejected").Row
 	if keep {
@@ -81,9 +82,7 @@ func Fit(ctx context.Context, cfg *config.Config, file files.File, o FitOptions,
 	u.Importance = snapshot.Importance()
 	u.Lineage, u.Version, u.Created = store.NewID(), 1, time.Now().UTC()
 	f.chain.Status().Describe(u)
-	if u.NoBetterThanConstant {
-		log.Warn(report.Useless)
-	}
+	f.journal.Note(u.Troubles)
 	if f.scores != nil {
 		if err := f.scores.Close(u); err != nil {
 			return schemas.File{}, err
@@ -128,7 +127,11 @@ func (f *fitter) feed(ctx context.Context, file files.File) error {
 	if err := f.refuseEarly(); err != nil {
 		return err
 	}
-	pass := feed.File{Config: f.cfg, Log: f.log, Rows: file, Limit: f.Rows, Taken: new(0), LabelsTaken: new(0), Scores: f.scores, Between: f.refuseEarly}
+	pass := feed.File{Config: f.cfg, Log: f.log, Rows: file, Limit: f.Rows, Taken: new(0), LabelsTaken: new(0), Scores: f.scores}
+	pass.Between = func() error {
+		f.journal.Note(f.chain.InputTroubles())
+		return f.refuseEarly()
+	}
 	if path := f.cfg.Labels.File; path != "" && f.cfg.Timed() {
 		labels, err := files.Open(path)
 		if err != nil {

@@ -149,7 +149,8 @@ func TestResumeAcceptsARateThatHasTrulyFallen(t *testing.T) {
 	j.AwaitEvents(end)
 	w.awaitStatus("the job is healthy", func(s monitor.Status) bool { return s.Join.Events() == end && s.Problem == "" })
 	w.stop()
-	if n := joinOf(j, liveFile(j)); n.Waiting > 2*clicksWait || n.Withheld > before.Withheld || len(n.Troubles) > 0 {
+	u := updateOf(j, liveFile(j))
+	if n := u.Join; n.Waiting > 2*clicksWait || n.Withheld > before.Withheld || len(ofInput(u)) > 0 {
 		t.Errorf("the counts were %+v, and are %+v", before, n)
 	}
 }

@@ -107,14 +107,14 @@ func TestChangesOfTheSchemaAreNamed(t *testing.T) {
 		want   map[string]string
 	}{
 		{`{"a": %v, "bee": %v, "y": %v}`, map[string]string{"b": "missing", "bee": "new"}},
-		{`{"a": "n%v", "b": %v, "y": %v}`, map[string]string{"a": "type", "bee": "new"}},
-		{flatRow, map[string]string{"bee": "new"}},
+		{`{"a": "n%v", "b": %v, "y": %v}`, map[string]string{"a": "type"}},
+		{flatRow, nil},
 	} {
 		j.Send(0, spell(step.format, usualRows(2, 100))...)
 		w.awaitStatus(fmt.Sprint(step.want), func(s monitor.Status) bool { return maps.Equal(s.Columns, step.want) })
-	}
-	if !w.Has(`gone missing`) || !w.Has("column=bee") {
-		t.Error("the log does not name them")
+		for name := range step.want {
+			w.await(`the column \"` + name + `\" has`)
+		}
 	}
 }
 

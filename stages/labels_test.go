@@ -29,7 +29,7 @@ func wantAllLabelsTaken(j *jobtest.Job) *schemas.Join {
 	j.Helper()
 	runToEnd(j)
 	u := j.AwaitEvents(onset)
-	if n := u.Join; n.Unmatched+n.Expired+n.Duplicate > 0 || u.RejectedRows > 0 || len(n.Troubles) > 0 {
+	if n := u.Join; n.Unmatched+n.Expired+n.Duplicate > 0 || u.RejectedRows > 0 || len(u.Troubles) > 0 {
 		j.Errorf("%d rows are rejected, and the counts are %+v", u.RejectedRows, n)
 	}
 	wantTrueChance(j, liveFile(j))

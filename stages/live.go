@@ -44,7 +44,9 @@ func Live(ctx context.Context, cfg *config.Config, history bool, log *slog.Logge
 	}
 	m := state.Head.Next()
 	models.DropUnsent(m)
-	return file, m.Job(), historyErr
+	job = m.Job()
+	job.Troubles = append([]schemas.Trouble{}, m.Troubles...)
+	return file, job, historyErr
 }
 
 // Kept is Live for any version of the live lineage that is kept and can be served. A model

@@ -64,10 +64,11 @@ func (m mixed) send(j *jobtest.Job, from, to float64) {
 }
 
 // wantCounts wants every click joined, and every view accounted for.
-func (m mixed) wantCounts(j *jobtest.Job, c *schemas.Join) {
+func (m mixed) wantCounts(j *jobtest.Job, u *schemas.Update) {
 	j.Helper()
+	c := u.Join
 	if c.Events() != m.views || c.Voided != m.views/25 || c.Matched+c.Pending != m.positives ||
-		c.Expired+c.Unmatched+c.Duplicate+c.Corrected > 0 || len(c.Troubles) > 0 {
+		c.Expired+c.Unmatched+c.Duplicate+c.Corrected > 0 || len(ofInput(u)) > 0 {
 		j.Errorf("the counts are %+v, for %d views and %d clicks", c, m.views, m.positives)
 	}
 }
@@ -79,7 +80,7 @@ func TestOneTopicAndOneFileGiveTheSameCounts(t *testing.T) {
 	runToEnd(j)
 	m.send(j, 3000, forever)
 	w := runToEnd(j)
-	m.wantCounts(j, j.AwaitEvents(6000).Join)
+	m.wantCounts(j, j.AwaitEvents(6000))
 	rejects := j.Read(j.Config.Kafka.Rejects)
 	if status := w.monitor.Status(); len(rejects) != 1 || status.RejectedMessages > 1 {
 		t.Errorf("one bad message gives %d rejects, and the count %d", len(rejects), status.RejectedMessages)
@@ -97,16 +98,16 @@ func TestOneTopicAndOneFileGiveTheSameCounts(t *testing.T) {
 	}
 	file, err := fitFiles(j, folder, "", stages.FitOptions{})
 	j.Must(err)
-	m.wantCounts(j, joinOf(j, file))
+	m.wantCounts(j, updateOf(j, file))
 }
 
 func TestRarePositivesOnOneTopicHoldNoDefaultBack(t *testing.T) {
 	j, m := oneTopicJob(t, 2), newMixed(20_000, 2, 250)
 	m.send(j, 0, forever)
 	runToEnd(j)
-	c := j.AwaitEvents(20_000).Join
-	m.wantCounts(j, c)
-	if c.Waiting > clicksWait {
+	u := j.AwaitEvents(20_000)
+	m.wantCounts(j, u)
+	if c := u.Join; c.Waiting > clicksWait {
 		t.Errorf("%d events wait", c.Waiting)
 	}
 }
@@ -121,7 +122,7 @@ func TestALiveJobOnOneTopicLosesNoLabel(t *testing.T) {
 	w.awaitStatus("all is read", func(s monitor.Status) bool {
 		return s.Join != nil && s.Join.Events() == m.views && s.Join.Matched+s.Join.Pending+s.Join.Unmatched == m.positives
 	})
-	m.wantCounts(j, w.monitor.Status().Join)
+	m.wantCounts(j, &schemas.Update{Training: schemas.Training{Join: w.monitor.Status().Join, Troubles: w.monitor.Status().Sample.Troubles}})
 	w.stop()
 }
 
@@ -130,9 +131,9 @@ func TestABackfillOfOneFileMeetsItsTopic(t *testing.T) {
 	j.Config.Backfill = []string{writePosts(j, "past.jsonl", between(m.posts, 0, 5000))}
 	m.send(j, 4000, forever)
 	runToEnd(j)
-	c := j.AwaitEvents(8000).Join
-	m.wantCounts(j, c)
-	if c.Backfilled < 1000 {
+	u := j.AwaitEvents(8000)
+	m.wantCounts(j, u)
+	if c := u.Join; c.Backfilled < 1000 {
 		t.Errorf("%d rows were covered", c.Backfilled)
 	}
 }
@@ -155,7 +156,7 @@ func TestAJobOnOneTopicIsRewoundAndRetrained(t *testing.T) {
 	if w := runToEnd(j); w.Has("too few") {
 		t.Errorf("a whole topic is taken for too little:\n%s", w.Tail())
 	}
-	m.wantCounts(j, j.AwaitEvents(9000).Join)
+	m.wantCounts(j, j.AwaitEvents(9000))
 }
 
 const ordersProto = `syntax = "proto3";

@@ -19,9 +19,10 @@ func (c *clicks) expireLabels(j *jobtest.Job, partition int, before float64) *po
 // wantWithheld checks that the events of a stretch are dropped, and the others learned with their true labels.
 func (c *clicks) wantWithheld(j *jobtest.Job, from, to float64) {
 	j.Helper()
-	n := j.AwaitEvents(len(c.events)).Join
+	u := j.AwaitEvents(len(c.events))
+	n := u.Join
 	const slack = minute // between a partition's labels
-	if !near(float64(n.Withheld), to-from, slack) || n.Expired != n.Withheld || len(n.Troubles) > 0 {
+	if !near(float64(n.Withheld), to-from, slack) || n.Expired != n.Withheld || len(u.Troubles) > 0 {
 		j.Errorf("the counts are %+v, where the events from %.0f to %.0f may have lost their labels", n, from, to)
 	}
 	negatives := len(c.events) - len(c.labels) - int(to-from)

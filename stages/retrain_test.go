@@ -9,6 +9,7 @@ import (
 	"github.com/etastream/etastream/internal/demo/payments"
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/testkit/jobtest"
+	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages"
 )
 
@@ -130,7 +131,7 @@ func TestAHoldShowsBothErrorsAndARestartKeepsTheDrifts(t *testing.T) {
 	w := startWorker(j, false)
 	_, err := stages.Rollback(t.Context(), j.Config, j.AwaitRows(8000).Version, false, w.Logger())
 	j.Must(err)
-	w.awaitStatus("the hold shows", func(s monitor.Status) bool { return s.Verdict.State == "held by rollback" && s.Learner != nil })
+	w.awaitStatus("the hold shows", func(s monitor.Status) bool { return has(s.Troubles, schemas.HeldByRollback) && s.Learner != nil })
 	j.SendRows(0, jobtest.Draw(2, 60_000, jobtest.Flipped), 500)
 	w.awaitStatus("the errors part", func(s monitor.Status) bool {
 		return s.Live["rmse"] > 2 && s.Learner["rmse"] > 0 && s.Learner["rmse"] < 0.5 && s.Drifts > 0
@@ -148,7 +149,7 @@ func TestAMissingTopicIsTheVerdict(t *testing.T) {
 	j := newJob(t, 0)
 	w := startWorker(j, false)
 	w.awaitStatus("the topic is named", func(s monitor.Status) bool {
-		return s.Verdict.Tone == "bad" && strings.Contains(s.Verdict.Text, j.Config.Kafka.Input)
+		return has(s.Troubles, schemas.Starting) && strings.Contains(s.Troubles[0].Text, j.Config.Kafka.Input)
 	})
 	w.stop()
 }

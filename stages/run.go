@@ -21,6 +21,7 @@ import (
 // Run is one worker of a job. When ctx ends it saves and returns nil. With
 // untilEnd it also returns once a model covers the input's end as of start-up.
 func Run(ctx context.Context, cfg *config.Config, untilEnd bool, m *monitor.Monitor, log *slog.Logger) error {
+	defer m.Report(log)()
 	session, err := store.Open(ctx, cfg, true, log)
 	if err != nil {
 		return unlessStopped(ctx, err)

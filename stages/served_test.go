@@ -141,7 +141,7 @@ func TestARewindTakesBackTheLabelsSince(t *testing.T) {
 			s.Send(1000) // so that the false labels would have fallen due
 			runToEnd(j)
 			wantLow(s, "after the resume")
-			if u := j.AwaitEvents(s.Sent); u.Rows < good.Rows+600 || u.Rows > good.Rows+1000 || u.Join.Unmatched > 0 || u.Join.Troubles != nil {
+			if u := j.AwaitEvents(s.Sent); u.Rows < good.Rows+600 || u.Rows > good.Rows+1000 || u.Join.Unmatched > 0 || len(ofInput(u)) > 0 {
 				t.Errorf("the job goes on to %d rows from %d, with the counts %+v", u.Rows, good.Rows, u.Join)
 			}
 		})

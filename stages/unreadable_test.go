@@ -16,8 +16,13 @@ import (
 	"github.com/etastream/etastream/stages"
 )
 
-func labelsRejected(j *schemas.Join) bool {
-	return j != nil && slices.ContainsFunc(j.Troubles, func(t schemas.Trouble) bool { return t.Kind == schemas.LabelsRejected })
+func has(troubles []schemas.Trouble, kind schemas.TroubleKind) bool {
+	return slices.ContainsFunc(troubles, func(t schemas.Trouble) bool { return t.Kind == kind })
+}
+
+// ofInput leaves out what is said of a model, which on some of the tests' streams has little to learn.
+func ofInput(u *schemas.Update) []schemas.Trouble {
+	return slices.DeleteFunc(slices.Clone(u.Troubles), func(t schemas.Trouble) bool { return t.Kind == schemas.Useless })
 }
 
 func TestLabelsThatCannotBeReadAreATrouble(t *testing.T) {
@@ -28,7 +33,7 @@ func TestLabelsThatCannotBeReadAreATrouble(t *testing.T) {
 	j.AwaitEvents(3000)
 	published := func() bool {
 		u, _ := j.Live()
-		return labelsRejected(u.Join)
+		return has(u.Troubles, schemas.LabelsRejected)
 	}
 
 	renamed := kafka.Record{Value: []byte(`{"payment": 1, "reported": "2024-01-01T01:00:00Z"}`)}
@@ -37,11 +42,11 @@ func TestLabelsThatCannotBeReadAreATrouble(t *testing.T) {
 	w.awaitStatus("the job is unhealthy", func(s monitor.Status) bool {
 		return strings.Contains(s.Problem, "check labels.id") && strings.Contains(s.Problem, `column "id"`)
 	})
-	w.await("the labels cannot be read")
+	w.await("trouble=labels_rejected")
 	j.Until("the live model has the trouble", published)
 
 	j.SendPayments(stream.Draw(3000), 100, 1)
-	w.awaitStatus("the trouble is over", func(s monitor.Status) bool { return !labelsRejected(s.Join) })
+	w.awaitStatus("the trouble is over", func(s monitor.Status) bool { return !has(s.Troubles, schemas.LabelsRejected) })
 	j.Until("the live model is without it", func() bool { return !published() })
 	w.stop()
 }

@@ -109,7 +109,7 @@ func (f *fitFlags) run(ctx context.Context, paths []string) error {
 	if f.output == "-" || f.scores == "-" {
 		out = os.Stderr
 	}
-	report.Model(out, model.Update)
+	report.Model(out, model.Update, nil)
 	if f.holdout > 0 || f.test != "" {
 		result, err := files.Evaluate(ctx, cfg, model, test, options.Rows, f.baseline, slog.Default())
 		if err != nil {

@@ -43,17 +43,14 @@ func inspectCommand() *cobra.Command {
 				}
 			}
 			if page != "" {
-				if err := writeFile(page, func(w io.Writer) error { return report.HTML(w, m.Predictor) }); err != nil || page == "-" {
+				if err := writeFile(page, func(w io.Writer) error { return report.HTML(w, m.Predictor, m.job) }); err != nil || page == "-" {
 					return err
 				}
 			}
 			if asJSON {
 				return report.JSON(os.Stdout, m.Update, m.job)
 			}
-			report.Model(os.Stdout, m.Update)
-			if m.job != nil {
-				report.History(os.Stdout, m.job)
-			}
+			report.Model(os.Stdout, m.Update, m.job)
 			return nil
 		},
 	}

@@ -30,9 +30,6 @@ type Progress struct {
 	Time time.Time `json:"time"`
 	Rows int64     `json:"rows"`
 	Lag  int64     `json:"lag"`
-
-	taken, rejected int64
-	backlog         int64 // the part of Lag that can be read
 }
 
 // Model is what is remembered of a model that was live from Time on.
@@ -71,7 +68,7 @@ func (h *History) addProgress(now time.Time, s Sample) {
 	if n := len(h.Progress); n > 0 && now.Sub(h.Progress[n-1].Time) < time.Second {
 		return
 	}
-	p := Progress{Time: now, Rows: s.Rows, taken: s.taken(), rejected: s.rejected()}
+	p := Progress{Time: now, Rows: s.Rows}
 	if n := len(h.Models); n > 0 && len(s.Learner) > 0 {
 		m := h.Models[n-1]
 		m.Time, m.Recent, m.Learner, m.Uniform = now, s.Live, s.Learner, nil
@@ -80,7 +77,6 @@ func (h *History) addProgress(now time.Time, s Sample) {
 	for _, lag := range s.Lag {
 		p.Lag += lag
 	}
-	p.backlog = max(p.Lag-s.Uncommitted, 0)
 	h.Progress = thin(append(h.Progress, p), func(p Progress) time.Time { return p.Time })
 }
 

@@ -27,21 +27,3 @@ func (t JoinTotals) raisedTo(j *schemas.Join) JoinTotals {
 	}
 	return JoinTotals{Outcomes: outcomes, Late: max(t.Late, j.Late), Withheld: max(t.Withheld, j.Withheld), Mistimed: max(t.Mistimed, j.Mistimed)}
 }
-
-// Troubles returns what is wrong with the recent input, the grave ones first.
-func (s *Sample) Troubles() []schemas.Trouble {
-	if s.Join == nil {
-		return nil
-	}
-	return s.Join.Troubles
-}
-
-// graveTrouble returns the text of the first, or "".
-func (s *Sample) graveTrouble() string {
-	for _, t := range s.Troubles() {
-		if t.Grave {
-			return t.Text
-		}
-	}
-	return ""
-}

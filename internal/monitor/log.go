@@ -3,6 +3,12 @@ package monitor
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/etastream/etastream/internal/report"
+	"github.com/etastream/etastream/schemas"
 )
 
 // Watch returns a handler that passes records on to next, and counts warnings
@@ -49,5 +55,31 @@ func (m *Monitor) noteWarning(r slog.Record) {
 		for attr := range r.Attrs {
 			m.warning += " (" + attr.String() + ")"
 		}
+	}
+}
+
+// Report logs the troubles as they begin and end, until it is stopped.
+func (m *Monitor) Report(log *slog.Logger) (stop func()) {
+	journal := report.Journal{Log: log}
+	note := func() {
+		// Every start has this one, and what keeps it from ending is in the log already.
+		usual := func(t schemas.Trouble) bool { return t.Kind == schemas.Starting && !t.Grave }
+		journal.Note(slices.DeleteFunc(m.Status().Troubles, usual))
+	}
+	stopped := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ticks := time.Tick(100 * time.Millisecond); ; note() {
+			select {
+			case <-ticks:
+			case <-stopped:
+				note()
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		running.Wait()
 	}
 }

@@ -3,7 +3,6 @@
 package monitor
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -17,13 +16,6 @@ import (
 	"github.com/etastream/etastream/schemas"
 )
 
-// StallTimeout is how long the job's loop or the broker may be silent before the job
-// is unhealthy. It outlasts a rebalance, and the building of a basis on a slow CPU.
-const StallTimeout = 2 * time.Minute
-
-// outageTimeout is how long calls to Kafka may fail before the job is unhealthy.
-const outageTimeout = 5 * time.Second
-
 // Sample is the job's state at one moment. Totals are the whole job's. They
 // survive restarts, and can step back a little when a worker redoes rows.
 type Sample struct {
@@ -31,13 +23,14 @@ type Sample struct {
 	Learned                       int64            // is set to Rows, and may step back
 	RejectedRows                  map[string]int64 // by reason
 	RejectedMessages, LostOffsets int64
-	Skipped                       int64             // changes that held no row
-	Filtered                      int64             // rows that data.where has not passed
-	Columns                       map[string]string // that have come, gone or changed their type
-	Trouble                       string            // what keeps the job from its work, though it runs
-	Doubt                         string            // why the task may be the wrong one, if so
+	Skipped                       int64              // changes that held no row
+	Filtered                      int64              // rows that data.where has not passed
+	Columns                       map[string]string  // that have come, gone or changed their type
+	Missing                       map[string]float64 // the share of recent rows that lack each column
+	Troubles                      []schemas.Trouble  // those that the job's stages know of
 	Drifts, Bases                 int
 	Lag                           map[int]int64 // messages, for this worker's partitions
+	Read                          int64         // rises by the messages that are read of those
 	Uncommitted                   int64         // the part of Lag that open transactions keep from being read
 	LabelLag                      int64         // the same for the whole label topic
 	Join                          *schemas.Join // nil unless this worker leads a job whose events have a time
@@ -50,7 +43,6 @@ type Sample struct {
 	Past      []report.Event // the drifts that are stored
 	// Under a hold, the recent metrics of the live model and of the learner. Either may be empty.
 	Live, Learner schemas.Metrics
-	Relearning    bool  // it reads again what the live model was trained on
 	Scoring       bool  // it is the score command
 	Spare         bool  // it has no work
 	Shares        bool  // it has some of the waiting events, and other workers the rest
@@ -67,8 +59,12 @@ type Status struct {
 	Started          time.Time
 	Observed         time.Time // zero until the job's loop runs
 	Warnings, Errors int64     // records logged
-	// Problem says why the job is unhealthy, and is empty if it is healthy.
+	// Troubles is all that is wrong, and hides the sample's.
+	Troubles []schemas.Trouble
+	// Problem is the text of the first that is grave. It is empty if the job is healthy.
 	Problem string
+	// Stuck says why a restart would help, if it would.
+	Stuck   string
 	Verdict Verdict
 }
 
@@ -84,8 +80,9 @@ type Monitor struct {
 	answered time.Time // the last time that no fetch was known to be overdue
 	history  History
 	away     func() kafka.Fault
-	warning  string    // the last one of the start
-	lastRows time.Time // when rows last came
+	warning  string // the last one of the start
+	recent   recent
+	stopped  *schemas.Trouble
 }
 
 // New returns the monitor of a job that is starting.
@@ -126,9 +123,7 @@ func (m *Monitor) Observe(s Sample) {
 	} else {
 		m.history.addEvents(now, old, s)
 	}
-	if first || s.taken() != old.taken() {
-		m.lastRows = now
-	}
+	m.recent.add(now, &s)
 	m.history.addProgress(now, s)
 	m.status.Sample, m.status.Observed = s, now
 	m.status.JoinTotals = m.status.JoinTotals.raisedTo(s.Join)
@@ -162,30 +157,23 @@ func (m *Monitor) Status() Status {
 	defer m.mu.Unlock()
 	s := m.status
 	s.Warnings, s.Errors = m.warnings.Load(), m.errors.Load()
-	since := func(t time.Time) time.Duration { return time.Since(t).Truncate(time.Second) }
-	var away kafka.Fault
-	if m.away != nil {
-		away = m.away()
+	s.Troubles = m.troubles()
+	if len(s.Troubles) > 0 && s.Troubles[0].Grave {
+		s.Problem = s.Troubles[0].Text
 	}
-	switch {
-	case away.Cause != nil && since(away.Since) >= outageTimeout:
-		s.Problem = fmt.Sprintf("Kafka has been away since %s (%v): check the brokers and the network; "+
-			"the job loses nothing, and goes on when they are back", clock(away.Since), away.Cause)
-	case s.Observed.IsZero():
-		if since(s.Started) > StallTimeout {
-			s.Problem = fmt.Sprintf("the job has not finished starting after %v", since(s.Started))
-		}
-	case since(s.Observed) > StallTimeout:
-		s.Problem = fmt.Sprintf("the job's loop has been stalled for %v", since(s.Observed))
-	case s.Trouble != "":
-		s.Problem = s.Trouble
-	case s.graveTrouble() != "":
-		s.Problem = s.graveTrouble()
-	case since(m.answered) > StallTimeout:
-		s.Problem = fmt.Sprintf("the broker has not answered a fetch for %v", since(m.answered))
-	}
-	s.Verdict = m.verdict(&s, away.Cause != nil && s.Problem != "")
+	s.Stuck = m.stuck()
+	s.Verdict = verdictOf(&s)
 	return s
+}
+
+// Stop records that the job has ended, and the error if it has failed.
+func (m *Monitor) Stop(cause error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.stopped = &schemas.Trouble{Kind: schemas.Stopped, Text: "the job has stopped"}
+	if cause != nil {
+		m.stopped.Grave, m.stopped.Text = true, "the job has failed: "+cause.Error()
+	}
 }
 
 // History returns a copy of what has happened since the process started.

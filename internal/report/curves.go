@@ -18,13 +18,8 @@ type curve struct {
 	x           []float64
 	ticks       []tick
 	y           [][]float64 // by output, then as x
-}
-
-func (c *curve) swing() (most float64) {
-	for _, values := range c.y {
-		most = max(most, slices.Max(values)-slices.Min(values))
-	}
-	return most
+	through     string      // what the field mostly acts through, if not by itself
+	reach       float64     // how far it moves a typical row
 }
 
 // curves returns those of the numbers and times that move the prediction most.
@@ -45,15 +40,19 @@ func curves(p *predict.Predictor) (all []*curve) {
 		// along sets what part takes from a value to each of those that occur.
 		along := func(unit string, part func(float64) float64, scale float64) *curve {
 			c := &curve{title: field.Name, unit: unit, x: occurring(values, part)}
+			var each effects
 			for _, x := range c.x {
-				c.add(p.Update, p.Explainer.Dependence(f, func(v float64) float64 {
+				scores := p.Explainer.Dependence(f, func(v float64) float64 {
 					if field.Kind == schemas.Number {
 						return x
 					}
 					return v + scale*(x-part(v))
-				}))
+				})
+				c.add(p.Update, scores)
+				each = append(each, scores)
 			}
 			if len(c.x) > 1 {
+				c.reach, c.through = each.judge(p, f)
 				c.ticks = ticksOf(c.x)
 				all = append(all, c)
 			}
@@ -69,7 +68,12 @@ func curves(p *predict.Predictor) (all []*curve) {
 			week.ticks[i].Label = strings.Fields("Mon Tue Wed Thu Fri Sat Sun")[int(t.At)]
 		}
 	}
-	slices.SortStableFunc(all, func(a, b *curve) int { return cmp.Compare(b.swing(), a.swing()) })
+	slices.SortStableFunc(all, func(a, b *curve) int { return cmp.Compare(b.reach, a.reach) })
+	for _, c := range all {
+		if c.reach < all[0].reach/5 { // so there is little to hide
+			c.through = ""
+		}
+	}
 	return all[:min(len(all), shown)]
 }
 

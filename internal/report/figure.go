@@ -12,6 +12,7 @@ const plotLeft, plotRight, plotTop, plotBottom = 52, 308, 8, 152
 // figure is a curve in the coordinates of its view box.
 type figure struct {
 	Title, XUnit, YUnit string
+	Through             string
 	XTicks, YTicks      []tick
 	Rug                 []float64
 	Lines               []line
@@ -27,14 +28,18 @@ type tick struct {
 	Label string
 }
 
-func (c *curve) draw(yUnit string, outputs []string) figure {
-	all := slices.Concat(c.y...)
+// draw puts a curve on the scale that some share, itself among them.
+func (c *curve) draw(yUnit string, outputs []string, scaled ...*curve) figure {
+	var all []float64
+	for _, other := range scaled {
+		all = append(all, slices.Concat(other.y...)...)
+	}
 	lo, hi := slices.Min(all), slices.Max(all)
 	if !(hi-lo > 1e-9*math.Abs(hi)) {
 		lo, hi = lo-1-math.Abs(lo)/100, hi+1+math.Abs(hi)/100
 	}
 	x, y := scale(slices.Min(c.x), slices.Max(c.x), plotLeft, plotRight), scale(lo, hi, plotBottom, plotTop)
-	f := figure{Title: c.title, XUnit: c.unit, YUnit: yUnit}
+	f := figure{Title: c.title, XUnit: c.unit, YUnit: yUnit, Through: c.through}
 	for _, t := range c.ticks {
 		f.XTicks = append(f.XTicks, tick{x(t.At), t.Label})
 	}

@@ -21,8 +21,7 @@ func MainMetric(m schemas.Metrics) string {
 	return ""
 }
 
-// History writes the versions that can be rolled back to, the newest first, and
-// says whether newer models are being held back.
+// History writes the versions that can be rolled back to, the newest first.
 func History(w io.Writer, job *Job) {
 	metric := ""
 	for _, v := range job.History {
@@ -46,14 +45,4 @@ func History(w io.Writer, job *Job) {
 		fmt.Fprintln(t)
 	}
 	t.Flush()
-	if job.Held != "" {
-		fmt.Fprintf(w, "\n%s\n", Holds[job.Held])
-	}
-}
-
-// Holds says what each hold means.
-var Holds = map[string]string{
-	"gate":     "The gate is holding newer models back: they do worse on the newest rows.",
-	"rollback": "A rollback is holding newer models back until 'pipeline resume'.",
-	"retrain":  "A new model is being trained under a changed config. The old one stays live until it does as well, or until 'pipeline resume'.",
 }

@@ -27,6 +27,7 @@ var htmlFuncs = template.FuncMap{
 
 type htmlPage struct {
 	*schemas.Update
+	Troubles     []schemas.Trouble
 	Inputs, Bars []htmlBar
 	Idle, Names  []string
 	Headings     []string   // of the table of metrics
@@ -43,9 +44,9 @@ type htmlBar struct {
 
 // HTML writes a page that needs no other file and runs no script: a model's summary, its
 // columns' importance and curves, its thresholds and its η.
-func HTML(w io.Writer, p *predict.Predictor) error {
+func HTML(w io.Writer, p *predict.Predictor, job *Job) error {
 	u := p.Update
-	page := htmlPage{Update: u, Names: Legend(u)}
+	page := htmlPage{Update: u, Names: Legend(u), Troubles: Troubles(u, job)}
 	page.addMetrics()
 	page.addBars()
 	page.addFlagging()
@@ -60,8 +61,9 @@ func HTML(w io.Writer, p *predict.Predictor) error {
 	if len(outputs) == 1 {
 		unit += " of " + outputs[0]
 	}
-	for _, c := range curves(p) {
-		page.Curves = append(page.Curves, c.draw(unit, outputs))
+	all := curves(p)
+	for _, c := range all {
+		page.Curves = append(page.Curves, c.draw(unit, outputs, all...))
 	}
 	if len(page.Curves) > 0 && len(outputs) > 1 {
 		page.Legend = page.Curves[0].Lines
@@ -142,6 +144,6 @@ func (p *htmlPage) addFlagging() {
 func (p *htmlPage) addFlaggingCurve(c *curve, yUnit string) {
 	if len(c.x) > 1 && slices.Min(c.x) < slices.Max(c.x) {
 		c.ticks = roundTicks(slices.Min(c.x), slices.Max(c.x))
-		p.Flagging = append(p.Flagging, c.draw(yUnit, []string{"model", "ideal"}))
+		p.Flagging = append(p.Flagging, c.draw(yUnit, []string{"model", "ideal"}, c))
 	}
 }

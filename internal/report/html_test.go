@@ -1,7 +1,10 @@
 package report
 
 import (
+	"io"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +15,7 @@ import (
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
 	"github.com/etastream/etastream/internal/testkit/assembletest"
+	"github.com/etastream/etastream/internal/testkit/testenv"
 	"github.com/etastream/etastream/schemas"
 )
 
@@ -80,7 +84,7 @@ func TestCurvesGoThroughTheWholeModelInTheColumnsUnits(t *testing.T) {
 
 func TestHTML(t *testing.T) {
 	var out strings.Builder
-	if err := HTML(&out, additive(t)); err != nil {
+	if err := HTML(&out, additive(t), nil); err != nil {
 		t.Fatal(err)
 	}
 	for part, want := range map[string]int{
@@ -93,10 +97,71 @@ func TestHTML(t *testing.T) {
 	}
 }
 
+// product has x·z + w/4, on a grid on which x and z are as often below zero as above.
+func product(t *testing.T) *predict.Predictor {
+	b := &schemas.Basis{}
+	for f, name := range []string{"x", "z", "w"} {
+		b.Fields = append(b.Fields, schemas.Field{Name: name, Kind: schemas.Number})
+		b.Inputs = append(b.Inputs, schemas.Input{Field: f, Encoding: schemas.Scaled, Scale: 1})
+	}
+	rows := encode.Rows{Width: 3}
+	for i := range 64 {
+		rows.Values = append(rows.Values, float64(i%4)-1.5, float64(i/4%4)-1.5, float64(i/16))
+	}
+	b.Reference = basis.Refer(&encode.Layout{Width: 3}, rows)
+	// (1 + x + z)² + (1 − x − z)² − (1 + x − z)² − (1 − x + z)² is 8·x·z.
+	squares := &approx.Map{
+		Kernel: approx.Kernel{Type: approx.Polynomial, Degree: 2}, Dim: 2, Rank: 4, Scale: 1,
+		Landmarks: []float32{1, 1, -1, -1, 1, -1, -1, 1},
+	}
+	b.Kernels = []schemas.Kernel{
+		{Block: approx.Block{Map: squares, Columns: []int{0, 1}}}, {Block: approx.Block{Map: approx.Identity(1), Columns: []int{2}}},
+	}
+	u := &schemas.Update{Labels: []string{"y"}, Loss: "squared", Intercept: []float64{0}, Kernels: []string{"xz", "w"}, Eta: []float64{1, 1}}
+	u.W = [][][]float32{{{0.125, 0.125, -0.125, -0.125}, {0.25}}}
+	p, err := predict.Open(assembletest.Encode(t, b, u))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func TestAFlatCurveSaysWhatItsColumnActsThrough(t *testing.T) {
+	var got []string
+	all := curves(product(t))
+	for _, c := range all {
+		got = append(got, c.title+":"+c.through)
+		if ticks := c.draw("", []string{"y"}, all...).YTicks; !slices.Equal(ticks, all[0].draw("", []string{"y"}, all...).YTicks) {
+			t.Errorf("%s has a scale of its own: %v", c.title, ticks)
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{"w:", "x:z", "z:x"}) {
+		t.Errorf("the curves are %q", got)
+	}
+}
+
+func TestTheReportFitsAPhoneWithItsThresholdsFirst(t *testing.T) {
+	p := additive(t)
+	u, long := p.Update, schemas.Metrics{"average_precision": 0.0001234, "poisson_deviance": 1.234e+06}
+	u.Metrics, u.Recent, u.Constant, u.Uniform = long, long, long, long
+	u.Join, u.NoBetterThanConstant = &schemas.Join{Matched: 123456789, Wait: 60}, true
+	u.Thresholds = []schemas.Threshold{{Threshold: 0.001, Precision: 0.000123, Recall: 1, Flagged: 0.999}, {Threshold: 0.5, Recall: 0.1}}
+	var out strings.Builder
+	if err := HTML(&out, p, nil); err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, out.String()) }))
+	defer server.Close()
+	tab := testenv.Open(t, server.URL, 360)
+	tab.AwaitText(".trouble", "no better than a constant")
+	tab.AwaitText("h2", "Thresholds")
+	tab.WantNoSpill()
+}
+
 func TestHistory(t *testing.T) {
 	at := time.Date(2025, 3, 1, 12, 0, 0, 0, time.UTC)
 	var out strings.Builder
-	History(&out, &Job{Held: "rollback", History: []Version{
+	History(&out, &Job{History: []Version{
 		{Version: 8, Created: at, Rows: 100},
 		{Version: 9, Created: at, Rows: 2000, Recent: schemas.Metrics{"mae": 1, "rmse": 1.25}},
 		{Version: 10, Created: at, Rows: 100, RollbackOf: 8},
@@ -105,8 +170,6 @@ func TestHistory(t *testing.T) {
 10 (rollback of 8)  2025-03-01T12:00:00Z  100   -
 9                   2025-03-01T12:00:00Z  2000  1.25
 8                   2025-03-01T12:00:00Z  100   -
-
-A rollback is holding newer models back until 'pipeline resume'.
 `
 	if out.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", &out, want)

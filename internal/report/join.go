@@ -18,9 +18,12 @@ func joinFacts(j *schemas.Join) []fact {
 	facts := []fact{
 		{"events", fmt.Sprintf("%d matched, %d defaulted, %d expired (%d withheld from the default), %d waiting",
 			j.Matched, j.Defaulted, j.Expired, j.Withheld, j.Waiting)},
-		{"labels", fmt.Sprintf("%d unmatched (%d late), %d recovered, %d duplicate, %d corrected, %d voided, %d pending",
-			j.Unmatched, j.Late, j.Recovered, j.Duplicate, j.Corrected, j.Voided, j.Pending)},
+		{"labels", fmt.Sprintf("%d unmatched (%d late, %d without an event), %d recovered, %d duplicate, %d corrected, %d voided, %d pending",
+			j.Unmatched, j.Late, j.Strangers(), j.Recovered, j.Duplicate, j.Corrected, j.Voided, j.Pending)},
 		{"label delays", Delays(j)},
+	}
+	if j.Wait > 0 {
+		facts = append(facts, fact{"wait", Wait(j)})
 	}
 	if j.Mistimed > 0 {
 		facts = append(facts, fact{"mistimed", fmt.Sprintf("%d events and labels", j.Mistimed)})
@@ -37,12 +40,12 @@ func joinFacts(j *schemas.Join) []fact {
 	return facts
 }
 
-// Trouble puts one on a line, led by how grave it is.
-func Trouble(t schemas.Trouble) string {
-	if t.Grave {
-		return "Unhealthy: " + Plain(t.Text)
+// Wait spells the time for which an event waits.
+func Wait(j *schemas.Join) string {
+	if j.Wait == 0 {
+		return "for as long as it takes"
 	}
-	return "Warning: " + Plain(t.Text)
+	return table.SpellSpan(j.Wait)
 }
 
 // Delays sums up how late the labels are.

@@ -28,20 +28,24 @@ func TestEveryReportHasTheCountsAndTroubles(t *testing.T) {
 	p := additive(t)
 	p.Update.Join = &schemas.Join{
 		Expired: 9, Withheld: 8, Unmatched: 7, Late: 6, Recovered: 5, Corrected: 4, Voided: 3, Mistimed: 2, DelayQuantiles: []float64{2100, 2100, 2100},
-		Troubles: []schemas.Trouble{
-			{Kind: schemas.LabelsRejected, Grave: true, Text: "no column <b>\x1b[2J"},
-			{Kind: schemas.LabelsLate, Text: "raise labels.wait"},
-		},
+		Wait: 7200,
 	}
+	p.Update.NoBetterThanConstant = true
+	job := &Job{Held: "gate", Troubles: []schemas.Trouble{
+		{Kind: schemas.LabelsRejected, Grave: true, Text: "no column <b>\x1b[2J"},
+		{Kind: schemas.LabelsLate, Text: "raise labels.wait"},
+		Held("rollback"), // which has been resumed since
+	}}
 	var text, page, data strings.Builder
-	Model(&text, p.Update)
-	if err := errors.Join(HTML(&page, p), JSON(&data, p.Update, nil)); err != nil {
+	Model(&text, p.Update, job)
+	if err := errors.Join(HTML(&page, p, job), JSON(&data, p.Update, job)); err != nil {
 		t.Fatal(err)
 	}
 	for _, out := range []string{text.String(), page.String()} {
 		for _, want := range []string{
-			"9 expired (8 withheld", "7 unmatched (6 late), 5 recovered", "4 corrected, 3 voided", "2 events and labels",
-			"50% within 35 minutes", "Unhealthy: ", "no column ", "Warning: raise labels.wait",
+			"9 expired (8 withheld", "7 unmatched (6 late, 1 without an event), 5 recovered", "4 corrected, 3 voided", "2 events and labels",
+			"50% within 35 minutes", "Unhealthy: ", "no column ", "Warning: raise labels.wait", "2 hours",
+			"no better than a constant", "the gate is holding",
 		} {
 			if !strings.Contains(out, want) {
 				t.Errorf("%q is not in\n%.2000s", want, out)
@@ -51,8 +55,11 @@ func TestEveryReportHasTheCountsAndTroubles(t *testing.T) {
 	if strings.Contains(text.String(), "\x1b") || strings.Contains(page.String(), "<b>") {
 		t.Error("a trouble's text is not kept as text")
 	}
-	var got struct{ Labels *schemas.Join }
-	if err := json.Unmarshal([]byte(data.String()), &got); err != nil || !reflect.DeepEqual(got.Labels, p.Update.Join) {
-		t.Errorf("the JSON has %+v (%v)", got.Labels, err)
+	var got struct {
+		Labels   *schemas.Join
+		Troubles []schemas.Trouble
+	}
+	if err := json.Unmarshal([]byte(data.String()), &got); err != nil || len(got.Troubles) != 4 || !reflect.DeepEqual(got.Labels, p.Update.Join) {
+		t.Errorf("the JSON has %+v (%v)", got, err)
 	}
 }

@@ -13,6 +13,8 @@ type Job struct {
 	// Held says why newer models are not being published: "gate", "rollback", "retrain" or "".
 	Held    string    `json:"held,omitempty"`
 	History []Version `json:"history"` // oldest first
+	// Troubles is the list as the leader has last stored it. It is nil beside any model but the live one.
+	Troubles []schemas.Trouble `json:"-"`
 }
 
 // Version is a model that can be rolled back to.
@@ -46,8 +48,9 @@ func JSON(w io.Writer, u *schemas.Update, job *Job) error {
 		Join         any                `json:"join,omitempty"`    // hides the update's
 		Spreads      any                `json:"spreads,omitempty"` // likewise
 		Eta          map[string]float64 `json:"eta"`
+		Troubles     []schemas.Trouble  `json:"troubles,omitempty"`
 		*Job
-	}{Update: u, Labels: u.Labels, Eta: eta, Job: job}
+	}{Update: u, Troubles: Troubles(u, job), Labels: u.Labels, Eta: eta, Job: job}
 	if u.Join != nil {
 		all.Labels, all.LabelColumns = u.Join, u.Labels
 	}

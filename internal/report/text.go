@@ -21,9 +21,6 @@ var MetricNames = []string{"pinball_loss", "coverage", "poisson_deviance", "rmse
 // metricHeadings name an update's Metrics, Recent, Constant and Uniform.
 var metricHeadings = []string{"model", "recently", "constant", "uniform η"}
 
-// Useless is what is said of a model that is no better than a constant.
-const Useless = "the model is no better than a constant on recent rows: check that the label is the right one, and that the columns can predict it"
-
 // Plain quotes a user's text if it could do more than show in a terminal.
 func Plain(s string) string {
 	if strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
@@ -43,8 +40,9 @@ func Predicted(u *schemas.Update) string {
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
-// Model writes a model's summary, its columns' importance, its η and its metrics.
-func Model(w io.Writer, u *schemas.Update) {
+// Model writes a model's summary, its columns' importance, its η and its metrics, and then the versions
+// of its job if it has one, and the troubles.
+func Model(w io.Writer, u *schemas.Update, job *Job) {
 	t := newTable(w)
 	fmt.Fprintf(t, "version\t%d of lineage %s\n", u.Version, Plain(u.Lineage))
 	if u.RollbackOf != 0 {
@@ -86,13 +84,11 @@ func Model(w io.Writer, u *schemas.Update) {
 		fmt.Fprintln(w)
 		thresholds(w, u)
 	}
-	if u.NoBetterThanConstant {
-		fmt.Fprintf(w, "\nWarning: %s.\n", Useless)
+	if job != nil {
+		History(w, job)
 	}
-	if u.Join != nil {
-		for _, trouble := range u.Join.Troubles {
-			fmt.Fprintf(w, "\n%s.\n", Trouble(trouble))
-		}
+	for _, trouble := range Troubles(u, job) {
+		fmt.Fprintf(w, "\n%s.\n", Trouble(trouble))
 	}
 }
 

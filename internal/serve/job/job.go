@@ -22,6 +22,7 @@ import (
 	"github.com/etastream/etastream/internal/predict/live"
 	"github.com/etastream/etastream/internal/serve/answer"
 	"github.com/etastream/etastream/internal/serve/web"
+	"github.com/etastream/etastream/schemas"
 )
 
 // grace is how long rows in hand may take to go out after a signal.
@@ -54,6 +55,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 }
 
 func run(ctx context.Context, cfg *config.Config, m *monitor.Monitor, log *slog.Logger) error {
+	defer m.Report(log)()
 	client, err := topics.Connect(ctx, cfg, log)
 	if err != nil {
 		return unlessEnded(ctx, err)
@@ -70,9 +72,9 @@ func run(ctx context.Context, cfg *config.Config, m *monitor.Monitor, log *slog.
 		Offsets: &encode.OffsetWatch{Log: log},
 		Asks:    predict.Asks(cfg.Score.Asks),
 	}
-	schemas := cfg.Kafka.Schemas
-	schemas.Topic = cfg.Score.Input
-	if j.from.Topic, err = codec.NewTopic(cfg.Score.Format, schemas, log); err != nil {
+	from := cfg.Kafka.Schemas
+	from.Topic = cfg.Score.Input
+	if j.from.Topic, err = codec.NewTopic(cfg.Score.Format, from, log); err != nil {
 		return err
 	}
 	j.from.Topic.Start = topics.Start(client, cfg.Score.Input)
@@ -230,7 +232,7 @@ func (j *job) observe(ctx context.Context) error {
 	for ticks := time.Tick(250 * time.Millisecond); ; {
 		j.mu.Lock()
 		s := j.totals
-		s.Trouble = j.from.Topic.Trouble()
+		s.Troubles = []schemas.Trouble{{Kind: schemas.RegistryAway, Grave: true, Text: j.from.Topic.Trouble()}}
 		for _, n := range j.uncommitted {
 			s.Uncommitted += n
 		}

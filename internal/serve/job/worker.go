@@ -83,6 +83,7 @@ func (w *worker) note(offset int64, got kafka.Stretch) {
 	w.totals.Lag[w.partition] = max(got.End-offset, 0) + got.Uncommitted
 	w.uncommitted[w.partition] = got.Uncommitted
 	w.totals.LostOffsets += got.Lost
+	w.totals.Read += got.Next - offset
 }
 
 // score answers messages with one model, and returns once all is acknowledged.

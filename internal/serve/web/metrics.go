@@ -45,6 +45,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s, status := sink(out), c.monitor.Status()
 	s.gauge("info", "Always 1; the label is the job's name.", 1, "name", status.Name)
 	s.gauge("healthy", "1 while /healthz passes.", truth(status.Problem == ""))
+	for _, kind := range schemas.TroubleKinds {
+		present := slices.ContainsFunc(status.Troubles, func(t schemas.Trouble) bool { return t.Kind == kind })
+		s.gauge("trouble", "1 while the job has this trouble.", truth(present), "kind", string(kind))
+	}
 	for level, n := range map[string]int64{"warning": status.Warnings, "error": status.Errors} {
 		s.counter("log_records_total", "Warnings and errors logged by this process.", n, "level", level)
 	}
@@ -54,7 +58,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		s.progress(status)
 	}
 	if p := c.monitor.Live.Get(); p != nil {
-		s.model(p.Update)
+		s.model(p.Update, status.Missing)
 	}
 }
 
@@ -103,10 +107,6 @@ func (s sink) join(j *schemas.Join, totals monitor.JoinTotals) {
 	s.counter("late_labels_total", "Unmatched labels whose event had stopped waiting.", totals.Late)
 	s.counter("withheld_events_total", "Expired events that did not get the default, since their labels may have been lost.", totals.Withheld)
 	s.counter("mistimed_rows_total", "Events and labels whose time is far from those around them.", totals.Mistimed)
-	for _, kind := range schemas.TroubleKinds {
-		present := slices.ContainsFunc(j.Troubles, func(t schemas.Trouble) bool { return t.Kind == kind })
-		s.gauge("trouble", "1 while this is wrong with the recent input.", truth(present), "kind", string(kind))
-	}
 	buckets, count, sum := map[float64]uint64{}, uint64(0), 0.0
 	for i := range 26 { // up to a year
 		if i < len(j.Delays) {
@@ -123,7 +123,7 @@ func (s sink) join(j *schemas.Join, totals monitor.JoinTotals) {
 	s.counter("history_evicted_total", "Keys evicted from the history.", j.Evicted)
 }
 
-func (s sink) model(u *schemas.Update) {
+func (s sink) model(u *schemas.Update, missing map[string]float64) {
 	s.gauge("model_version", "Version of the live model.", float64(u.Version))
 	s.gauge("model_rows", "Rows that the live model was trained on.", float64(u.Rows))
 	s.gauge("lambda", "Strength of the live model's penalty.", u.Lambda)
@@ -138,7 +138,11 @@ func (s sink) model(u *schemas.Update) {
 		s.gauge("importance", "Rise in the live model's loss when a column is shuffled.", rise, "column", column)
 	}
 	for name, column := range u.Columns {
-		s.gauge("column_missing_share", "Share of recent rows that lack a column.", column.Missing, "column", name)
+		share, watched := missing[name]
+		if !watched {
+			share = column.Missing
+		}
+		s.gauge("column_missing_share", "Share of recent rows that lack a column.", share, "column", name)
 	}
 	for _, w := range monitor.Weights(u) {
 		s.gauge("eta", "Weight of a kernel in the live model.", w.Eta, "kernel", w.Kernel)

@@ -36,11 +36,15 @@ func tenMinutes(t *testing.T, kernels []string, held string) (m *monitor.Monitor
 			u.Importance = map[string]float64{kernels[0]: 0.4, "rain": 0.1}
 			u.Columns = map[string]schemas.Column{"rain": {Kind: schemas.Number, Missing: 0.25}}
 			s.Join = &schemas.Join{Waiting: 4321, Matched: s.Rows, Delays: []int64{0, 0, 5}}
+			for k := range 18 {
+				u.Thresholds = append(u.Thresholds, schemas.Threshold{Threshold: float64(k+1) / 20, Precision: 0.000123, Recall: 0.5, Flagged: 0.125})
+			}
 			u.Recent = schemas.Metrics{"rmse": 0.2 + 3/(5+since)}
 			u.RecentUniform = schemas.Metrics{"rmse": 0.4 + 4/(8+since)}
 			u.RecentConstant = schemas.Metrics{"rmse": 1.1}
 			m.Live.Set(&predict.Predictor{Update: u})
 			s.Rows += int64(40_000 + 5000*math.Sin(since))
+			s.Read += 1000
 			s.Drifts, s.Bases, s.Lag, s.Fetched = i/60, i/70, map[int]int64{0: int64(90 / (1 + since))}, time.Now()
 			s.History = append(s.History[max(0, len(s.History)-9):], report.Version{Version: u.Version, Created: u.Created, Rows: s.Rows, Recent: u.Recent})
 			if i == 115 {
@@ -56,6 +60,8 @@ func tenMinutes(t *testing.T, kernels []string, held string) (m *monitor.Monitor
 	go func() { // it stays alive for as long as the browser takes
 		for ; t.Context().Err() == nil; time.Sleep(time.Second) {
 			s.Fetched = time.Now()
+			s.Rows++
+			s.Read += 200
 			m.Observe(s)
 		}
 	}()
@@ -100,24 +106,55 @@ func TestPageShowsEveryTrouble(t *testing.T) {
 	m := monitor.New("job")
 	s := monitor.Sample{LabelLag: 1001, Join: &schemas.Join{
 		Matched: 1, Withheld: 1002, Late: 1003, Recovered: 1004, Corrected: 1005, Voided: 1006, Mistimed: 1007, LabelClock: 1.7e9,
+		Unmatched: 1003 + 1008, Wait: 1800, DelayQuantiles: []float64{7200},
+	},
 		Troubles: []schemas.Trouble{
 			{Kind: schemas.LabelsSilent, Grave: true, Text: "no label has come"},
 			{Kind: schemas.LabelsRejected, Grave: true, Text: hostile},
 			{Kind: schemas.LabelsLate, Text: "labels.wait is too short"},
 		},
-	}}
+	}
 	m.Observe(s)
 	dom := testenv.Browse(t, serve(t, config.HTTP{}, m, defaultLimits))
 	want := []string{
-		`>No label has come.<`, `"notice bad">` + html.EscapeString(hostile[:23]), `"notice warn">labels.wait is too short.<`,
-		"<img", "Labels have been read up to 2023-11-14 22:13:20 UTC",
+		`>No label has come.<`, `"labels_rejected">` + html.EscapeString(hostile[:23]), `"notice warn" data-kind="labels_late">labels.wait is too short.<`,
+		"<img", "<dd>2023-11-14 22:13:20 UTC", "<dd>30 minutes</dd>", "<dd>50% within 2 hours</dd>", "<dd>1,001 messages</dd>",
 	}
-	for n := range 7 {
-		want = append(want, fmt.Sprintf("<td>1,00%d</td>", n+1))
+	for n := 2; n <= 8; n++ {
+		want = append(want, fmt.Sprintf("<td>1,00%d</td>", n))
 	}
 	for _, part := range want {
 		if got := strings.Count(dom, part); got != 1 {
 			t.Errorf("the page has %q %d times", part, got)
+		}
+	}
+}
+
+func TestThePageOnAPhone(t *testing.T) {
+	m := tenMinutes(t, []string{strings.Repeat("unbroken_", 12), "hour", "station"}, "rollback")
+	tab := testenv.Open(t, serve(t, config.HTTP{}, m, defaultLimits), 360)
+	tab.AwaitText("#notices", "A rollback is holding")
+	tab.WantNoSpill()
+	tab.Await(`thresholds.scrollHeight <= thresholds.clientHeight && thresholds.querySelectorAll("tr").length == 19`)
+
+	tab.AwaitText("header", "UTC")
+	tab.Await(`document.querySelector("#versions time").innerText == new Date(document.querySelector("#versions time").dateTime).toISOString().slice(11, 19)`)
+
+	const hasTip = `document.querySelector(".tip") != null`
+	for _, away := range []string{"#error", "#name"} {
+		tab.Tap("#error")
+		tab.Await(hasTip)
+		tab.Tap(away)
+		tab.Await("!(" + hasTip + ")")
+	}
+
+	// The rows go on rising, also in the tile whose figure is selected.
+	for _, selected := range []string{"#notices p", "#tiles dd + dd", "#versions td", ".legend .name"} {
+		before := tab.Eval(`getSelection().selectAllChildren(document.querySelector("` + selected + `")); getSelection().toString()`)
+		polls := `performance.getEntriesByType("resource").filter((e) => e.name.includes("status.json")).length`
+		tab.Await(fmt.Sprint(polls, " > ", tab.Eval(polls), " + 1"))
+		if after := tab.Eval("getSelection().toString()"); before == "" || after != before {
+			t.Errorf("in %s the selection %q has become %q", selected, before, after)
 		}
 	}
 }

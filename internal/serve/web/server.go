@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -29,9 +30,10 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect
 
 // Server is a running HTTP server.
 type Server struct {
-	http *http.Server
-	addr string
-	done chan struct{}
+	http   *http.Server
+	addr   string
+	done   chan struct{}
+	polled atomic.Int64 // when a page last asked, in Unix nanoseconds
 }
 
 // Serve calls work with a monitor and a log that it watches. Meanwhile it serves
@@ -39,15 +41,19 @@ type Server struct {
 func Serve(cfg *config.Config, name string, log *slog.Logger, work func(*monitor.Monitor, *slog.Logger) error) error {
 	m := monitor.New(name)
 	log = slog.New(m.Watch(log.Handler()))
-	if cfg.HTTP.Listen != "" {
-		server, err := Start(cfg, m, log)
-		if err != nil {
-			return err
-		}
-		defer server.Close()
-		log.Info("serving", "url", "http://"+server.Addr())
+	if cfg.HTTP.Listen == "" {
+		return work(m, log)
 	}
-	return work(m, log)
+	server, err := Start(cfg, m, log)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	log.Info("serving", "url", "http://"+server.Addr())
+	err = work(m, log)
+	m.Stop(err)
+	server.awaitPages()
+	return err
 }
 
 // Start binds http.listen, whose port may be 0, and serves until Close.
@@ -65,13 +71,18 @@ func start(cfg *config.Config, m *monitor.Monitor, log *slog.Logger, l limits) (
 		return nil, fmt.Errorf("http.listen: %w", err)
 	}
 	s := &Server{addr: listener.Addr().String(), done: make(chan struct{}), http: &http.Server{
-		Handler:        handler,
 		ReadTimeout:    l.time,
 		WriteTimeout:   l.time + 20*time.Second,
 		IdleTimeout:    2 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
+	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/status.json" {
+			s.polled.Store(time.Now().UnixNano())
+		}
+		handler.ServeHTTP(w, r)
+	})
 	go func() {
 		defer close(s.done)
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -79,6 +90,14 @@ func start(cfg *config.Config, m *monitor.Monitor, log *slog.Logger, l limits) (
 		}
 	}()
 	return s, nil
+}
+
+// awaitPages gives those that are open the time to ask once more, which they do every second.
+func (s *Server) awaitPages() {
+	const lately, again = 5 * time.Second, 2 * time.Second
+	if time.Since(time.Unix(0, s.polled.Load())) < lately {
+		time.Sleep(again)
+	}
 }
 
 // Addr returns the host and port that the server is bound to.
@@ -98,12 +117,13 @@ func routes(cfg *config.Config, m *monitor.Monitor, l limits, log *slog.Logger) 
 	mux, registry := http.NewServeMux(), newRegistry(m)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /healthz", health(m))
+	mux.Handle("GET /livez", probe(func() string { return m.Status().Stuck }))
 	mux.Handle("GET /readyz", probe(func() string { return unready(m, cfg.HTTP.Predict) }))
 	mux.Handle("GET /status.json", statusHandler(m))
 	mux.Handle("GET /{$}", pageFile("index.html", "text/html"))
 	mux.Handle("GET /style.css", pageFile("style.css", "text/css"))
 	mux.Handle("GET /icon.svg", pageFile("icon.svg", "image/svg+xml"))
-	for _, script := range []string{"main.js", "chart.js", "format.js"} {
+	for _, script := range []string{"main.js", "chart.js", "format.js", "tables.js"} {
 		mux.Handle("GET /"+script, pageFile(script, "text/javascript"))
 	}
 	if cfg.HTTP.Predict {
@@ -143,7 +163,7 @@ func health(m *monitor.Monitor) http.HandlerFunc {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		fmt.Fprintln(w, cmp.Or(s.Problem, "ok"))
-		for _, t := range s.Troubles() {
+		for _, t := range s.Troubles {
 			if t.Text != s.Problem {
 				fmt.Fprintln(w, report.Trouble(t))
 			}

@@ -95,6 +95,9 @@ func TestProbes(t *testing.T) {
 		get(true, "/healthz").expect(t, 503, "stalled for 2m1s")
 		get(true, "/metrics").expect(t, 200, "etastream_healthy 0")
 		get(true, "/readyz").expect(t, 200, "ok")
+		get(true, "/livez").expect(t, 200, "ok")
+		time.Sleep(10 * time.Minute)
+		get(true, "/livez").expect(t, 503, "stalled")
 	})
 }
 
@@ -161,11 +164,12 @@ func TestTroublesShowInHealthAndMetrics(t *testing.T) {
 		{[]schemas.Trouble{silent, late}, 503, "check labels.input\nWarning: raise labels.wait\n", "bad"},
 		{nil, 200, "ok\n", "good"},
 	} {
-		m.Observe(monitor.Sample{Join: &schemas.Join{Matched: 1, Troubles: c.troubles}})
+		m.Observe(monitor.Sample{Rows: 1, Troubles: c.troubles})
 		r := call(t, "GET", url+"/healthz", "")
 		if tone := m.Status().Verdict.Tone; r.status != c.status || r.body != c.body || tone != c.tone {
 			t.Errorf("%v: got %d %q and the tone %s", c.troubles, r.status, r.body, tone)
 		}
+		call(t, "GET", url+"/livez", "").expect(t, 200, "ok")
 		metrics := call(t, "GET", url+"/metrics", "")
 		for _, trouble := range c.troubles {
 			metrics.expect(t, 200, `etastream_trouble{kind="`+string(trouble.Kind)+`"} 1`)

@@ -18,28 +18,30 @@ const maxBands = 8
 
 // status is what the page draws. It is no public format.
 type status struct {
-	Name             string            `json:"name"`
-	Now              time.Time         `json:"now"`
-	From             time.Time         `json:"from"` // where the charts begin
-	Verdict          monitor.Verdict   `json:"verdict"`
-	Troubles         []schemas.Trouble `json:"troubles"` // besides the verdict's
-	Observed         time.Time         `json:"observed,omitzero"`
-	Join             *schemas.Join     `json:"join"`
-	Delays           string            `json:"delays"`
-	Live             schemas.Metrics   `json:"live"` // under a hold
-	Learner          schemas.Metrics   `json:"learner"`
-	Rows             int64             `json:"rows"`
-	RejectedRows     map[string]int64  `json:"rejectedRows"`
-	RejectedMessages int64             `json:"rejectedMessages"`
-	LostOffsets      int64             `json:"lostOffsets"`
-	Skipped          int64             `json:"skipped"`
-	Filtered         int64             `json:"filtered"`
-	Columns          map[string]string `json:"columns"`
-	Drifts           int               `json:"drifts"`
-	Bases            int               `json:"bases"`
-	GateHolds        int64             `json:"gateHolds"`
-	Lag              map[int]int64     `json:"lag"`
-	LabelLag         int64             `json:"labelLag"`
+	Name             string             `json:"name"`
+	Now              time.Time          `json:"now"`
+	From             time.Time          `json:"from"` // where the charts begin
+	Verdict          monitor.Verdict    `json:"verdict"`
+	Troubles         []schemas.Trouble  `json:"troubles"` // as sentences
+	Observed         time.Time          `json:"observed,omitzero"`
+	Join             *schemas.Join      `json:"join"`
+	Delays           string             `json:"delays"`
+	Wait             string             `json:"wait"`
+	Live             schemas.Metrics    `json:"live"` // under a hold
+	Learner          schemas.Metrics    `json:"learner"`
+	Rows             int64              `json:"rows"`
+	RejectedRows     map[string]int64   `json:"rejectedRows"`
+	RejectedMessages int64              `json:"rejectedMessages"`
+	LostOffsets      int64              `json:"lostOffsets"`
+	Skipped          int64              `json:"skipped"`
+	Filtered         int64              `json:"filtered"`
+	Columns          map[string]string  `json:"columns"`
+	Missing          map[string]float64 `json:"missing"`
+	Drifts           int                `json:"drifts"`
+	Bases            int                `json:"bases"`
+	GateHolds        int64              `json:"gateHolds"`
+	Lag              map[int]int64      `json:"lag"`
+	LabelLag         int64              `json:"labelLag"`
 
 	Model   *schemas.Update  `json:"model"`
 	Weights []monitor.Weight `json:"weights"`
@@ -77,13 +79,16 @@ func newStatus(m *monitor.Monitor, last time.Duration) status {
 	now, h := m.Status(), m.History()
 	s := status{
 		Name: now.Name, Now: time.Now(), From: now.Started, Verdict: now.Verdict, Observed: now.Observed,
-		Troubles: now.OtherTroubles(), Join: now.Join, Live: now.Live, Learner: now.Learner,
+		Troubles: now.Troubles, Missing: now.Missing, Join: now.Join, Live: now.Live, Learner: now.Learner,
 		Rows: now.Rows, RejectedRows: now.RejectedRows, RejectedMessages: now.RejectedMessages, LostOffsets: now.LostOffsets,
 		Skipped: now.Skipped, Filtered: now.Filtered, Columns: now.Columns, Drifts: now.Drifts, Bases: now.Bases, GateHolds: now.GateHolds,
 		Lag: now.Lag, LabelLag: now.LabelLag, Events: h.Events, Versions: now.History,
 	}
 	if s.Join != nil {
-		s.Delays = report.Delays(s.Join)
+		s.Delays, s.Wait = report.Delays(s.Join), report.Wait(s.Join)
+	}
+	for i, t := range s.Troubles {
+		s.Troubles[i].Text = monitor.Sentence(t.Text)
 	}
 	if last > 0 && s.Now.Sub(s.From) > last {
 		s.From = s.Now.Add(-last)

@@ -14,7 +14,8 @@ import (
 // minute later. The shop s0 has few, and only its history says so.
 type Sales struct {
 	Job  *Job
-	Sent int // events
+	Sent int  // events
+	Mute bool // no dispute is sent
 
 	random *rand.Rand
 	now    int
@@ -67,7 +68,7 @@ func (s *Sales) dispute(dst []byte, id int) []byte {
 }
 
 func (s *Sales) sendLabels(lines []byte) {
-	if lines != nil {
+	if lines != nil && !s.Mute {
 		s.Job.Produce(s.Job.Config.Labels.Input, 0, kafka.Record{Value: lines})
 	}
 }

@@ -200,6 +200,14 @@ type Racer struct {
 type Scoreboard struct {
 	Total, Recent [3]Tally
 	Spreads       []Spread `cbor:",omitempty"`
+	Lapse         Lapse    `cbor:",omitzero"`
+}
+
+// Lapse stores the watch on a model that has stopped being better than a constant.
+type Lapse struct {
+	Model, Constant, Rows float64
+	Usual                 float64
+	Lapsed                bool
 }
 
 // Spread stores an interval.Tracker.

@@ -117,15 +117,8 @@ func (r *Rejects) noteCause(partition message.Partition, cause error) {
 // measure books a message of so many rows, of which a share was rejected.
 func (r *Rejects) measure(partition message.Partition, rows int, share float64) {
 	r.meter.add(float32(share))
-	if !partition.Labels {
-		return
-	}
-	changed := r.labels.add(labelMessage{rows: rows, rejected: share})
-	switch {
-	case changed && r.labels.troubled:
-		r.log.Warn("the labels cannot be read", "kind", schemas.LabelsRejected, "trouble", r.labels.trouble(r.cfg).Text)
-	case changed:
-		r.log.Info("the labels can be read again", "kind", schemas.LabelsRejected)
+	if partition.Labels {
+		r.labels.add(labelMessage{rows: rows, rejected: share})
 	}
 }
 

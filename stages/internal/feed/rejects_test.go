@@ -71,16 +71,13 @@ func TestWhenLabelsAreInTrouble(t *testing.T) {
 		"3 large and undecoded": {func(r *Rejects) { undecodable(r, 3, 20_000) }, "labels.format"},
 		"3 small and undecoded": {func(r *Rejects) { undecodable(r, 3, 60) }, ""},
 	} {
-		r, log := labelRejects()
+		r, _ := labelRejects()
 		bookRun(r, 1000, nil)
 		c.book(r)
 		bookMessages(r, message.Partition{}, 1000, 10, nil)
 		trouble, troubled := r.LabelTrouble()
 		if troubled != (c.key != "") || troubled != trouble.Grave || !strings.Contains(trouble.Text, c.key) {
 			t.Errorf("%s: the trouble is %+v, want one with %q", name, trouble, c.key)
-		}
-		if n := strings.Count(log.String(), "the labels cannot be read"); n > 1 || (n == 1) != troubled {
-			t.Errorf("%s: it is logged %d times", name, n)
 		}
 		bookMessages(r, labelPartition, 1, 500, nil)
 		if trouble, troubled := r.LabelTrouble(); troubled {

@@ -32,21 +32,18 @@ type labelMessage struct {
 	rejected float64 // their share
 }
 
-// add books a message, and reports whether the trouble has begun or ended with it.
-func (w *labelWatch) add(m labelMessage) (changed bool) {
+func (w *labelWatch) add(m labelMessage) {
 	if len(w.recent) == evidenceRows { // which are enough, at a row each
 		w.recent = slices.Delete(w.recent, 0, 1)
 	}
 	w.recent = append(w.recent, m)
-	was := w.troubled
-	if was {
+	if w.troubled {
 		share, _ := w.share(1)
 		w.troubled = share >= mostlySound
 	} else {
 		share, enough := w.share(evidenceMessages)
 		w.troubled = enough && share >= nearlyAll
 	}
-	return w.troubled != was
 }
 
 // share returns the mean of the fewest new messages that are so many and have evidenceRows, or else of all.

@@ -18,7 +18,11 @@ func (c *Chain) Open(rows *table.Batch, from shape.Source) (*shape.Batch, error)
 	if err != nil || from.Labels {
 		return b, err
 	}
-	return b, c.middle.check(rows)
+	err = c.middle.check(rows)
+	if err != nil {
+		c.shape.Observe(b, true)
+	}
+	return b, err
 }
 
 // Merge starts to put some lanes in order. Their runs give their rows to Add.

@@ -93,6 +93,9 @@ func (c *Chain) Add(b *shape.Batch, row int, at event.Place) error {
 	if fault != nil {
 		c.shape.Reject(b, row, fault)
 	}
+	if row == b.Rows-1 && !b.Source.Labels {
+		c.shape.Observe(b, false)
+	}
 	full := c.match.MakeRoom()
 	return cmp.Or(c.failure.get(), full)
 }

@@ -121,7 +121,7 @@ func TestEachIncidentCostsOnlyItsRows(t *testing.T) {
 				if !strings.Contains(fmt.Sprint(o.unhealthy), s.unhealthy) || !strings.Contains(o.log.String(), s.logs) {
 					wrong = append(wrong, fmt.Sprintf("the troubles were %v, and the log is\n%s", o.unhealthy, o.log.String()))
 				}
-				if len(wrong) > 0 || !s.counts(c) || s.stays && !o.Status().Doubts() {
+				if len(wrong) > 0 || !s.counts(c) || s.stays && !o.Status().Doubts {
 					t.Errorf("%s\n%+v", strings.Join(wrong, "\n"), *c)
 				}
 			})
@@ -133,7 +133,7 @@ func TestALiveJobSaysThatItsLabelsAreSilentUntilTheyAreBack(t *testing.T) {
 	w := newWorld(1, 2*before, 1, 1)
 	keepBack(during(w.labels, onset, 2*hour), onset+2*hour)
 	o := w.run(newRig(t, clicks), manner{live: true})
-	if c := o.Status().Join; !strings.Contains(o.unhealthy["labels_silent"], "labels.input") || len(o.unhealthy) > 1 || len(c.Troubles) > 0 {
+	if c := o.Status(); !strings.Contains(o.unhealthy["labels_silent"], "labels.input") || len(o.unhealthy) > 1 || len(c.Troubles) > 0 {
 		t.Errorf("the troubles were %v, and are %v", o.unhealthy, c.Troubles)
 	}
 }

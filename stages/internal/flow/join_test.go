@@ -102,7 +102,7 @@ func TestTheJoinIsAPlainOneWhateverTheBatchesAndKills(t *testing.T) {
 			t.Errorf("seed %d: %d rows of %d events were learned, want %d", seed, len(killed.learned), len(got), len(want))
 		}
 		c := *killed.Status().Join
-		c.Delays, c.DelayQuantiles, c.Troubles = nil, nil, nil
+		c.Delays, c.DelayQuantiles, c.Wait = nil, nil, 0
 		c.Clock, c.LabelClock, c.Keys = 0, 0, 0
 		if !reflect.DeepEqual(c, counts) {
 			t.Errorf("seed %d: the counts are\n%+v, want\n%+v", seed, c, counts)

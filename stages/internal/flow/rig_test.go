@@ -12,6 +12,7 @@ import (
 	"github.com/etastream/etastream/internal/config"
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/predict"
+	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/internal/testkit/rowtest"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/checkpoint"
@@ -46,6 +47,7 @@ type rig struct {
 	messageRows    func() int
 	joined         bool // the events have their labels, though the job has a topic of those
 	log            strings.Builder
+	journal        report.Journal
 	parts          map[string][]byte
 	team           *team       // nil for one worker
 	learned        [][]float64 // the rows that the learner got
@@ -61,7 +63,7 @@ func newRig(t testing.TB, yaml string) *rig {
 			r.learned = append(r.learned, slices.Clone(rows.Row(i)))
 		}
 	}
-	r.Chain = New(c)
+	r.Chain, r.journal.Log = New(c), c.Log
 	return r
 }
 
@@ -152,6 +154,7 @@ func (r *rig) read(between func()) {
 		between()
 	}
 	r.must(r.Flush())
+	r.journal.Note(r.InputTroubles())
 }
 
 // fit learns all of some rows, as of a file.

@@ -55,6 +55,7 @@ func shapeSpec(cfg *config.Config) shape.Spec {
 		LabelID: cfg.Labels.ID, LabelTime: cfg.LabelTime(), FiledTime: cfg.FiledTime(),
 		Void: cfg.Labels.VoidColumn(), OneTopic: cfg.OneTopic(),
 		Classes:       cfg.Data.Classes,
+		Warmup:        cfg.Data.Warmup,
 		Value:         cfg.Labels.Value,
 		Delay:         cfg.Labels.IsDelay(),
 		LabelsMayLack: cfg.Labels.Wait > 0,

@@ -38,13 +38,13 @@ func (r *rig) fitWithKills(events, labels []row) {
 // outcomes returns the counts of what became of events and labels.
 func (r *rig) outcomes() schemas.Join {
 	c := *r.Status().Join
-	c.Delays, c.DelayQuantiles, c.Troubles = nil, nil, nil
+	c.Delays, c.DelayQuantiles, c.Wait = nil, nil, 0
 	c.Clock, c.LabelClock, c.Keys = 0, 0, 0
 	return c
 }
 
 func (r *rig) troubles() (texts string) {
-	for _, t := range r.Status().Join.Troubles {
+	for _, t := range r.InputTroubles() {
 		texts += t.Text + "\n"
 	}
 	return texts

@@ -193,7 +193,7 @@ func (w *world) run(r *rig, how manner) outcome {
 		if w.random.IntN(2*steps) < how.kills {
 			r.restart()
 		}
-		for _, t := range r.Status().Join.Troubles {
+		for _, t := range r.Status().Troubles {
 			if t.Grave {
 				o.unhealthy[string(t.Kind)] = t.Text
 			}

@@ -15,6 +15,7 @@ import (
 type books struct {
 	scoreboard scoreboard
 	evidence   evidence
+	lapse      lapse
 	spreads    []interval.Tracker // for each label of a regression, unless it is for a quantile
 }
 
@@ -35,6 +36,7 @@ func (b *books) enter(in *intake.Intake, rows, labels encode.Rows, r race.Result
 	for k, spread := range b.spreads {
 		b.spreads[k] = spread.Observe(in.Layout, rows, t.Slot(k), predict.Values(t.LossName, scores)[k:], t.Labels)
 	}
+	b.lapse.add(lapseOf(r))
 	b.scoreboard.book(t, published, labels, scores, t.Outputs())
 	b.scoreboard.book(t, constant, labels, t.Constant(), 0)
 	if r.Uniform != nil {
@@ -66,6 +68,8 @@ func (b *books) merge(theirs books, kept float64) {
 		s.Total[who] = s.Total[who].Blend(1, theirs.scoreboard.Total[who], 1)
 		s.Recent[who] = s.Recent[who].Blend(kept, theirs.scoreboard.Recent[who], 1)
 	}
+	b.lapse.add(theirs.lapse)
+	b.lapse.review()
 	b.evidence.add(theirs.evidence.rows, theirs.evidence.losses)
 	if len(b.spreads) > 0 && len(theirs.spreads) > 0 && theirs.spreads[0].Seen >= b.spreads[0].Seen {
 		b.spreads = theirs.spreads
@@ -74,6 +78,7 @@ func (b *books) merge(theirs books, kept float64) {
 
 func (b *books) stored() (checkpoint.Scoreboard, checkpoint.Evidence) {
 	s := b.scoreboard.stored()
+	s.Lapse = checkpoint.Lapse(b.lapse)
 	s.Spreads = checkpoint.Each(b.spreads, func(t interval.Tracker) checkpoint.Spread { return checkpoint.Spread(t) })
 	return s, checkpoint.Evidence{Rows: checkpoint.Rows(b.evidence.rows), Losses: b.evidence.losses}
 }
@@ -81,6 +86,7 @@ func (b *books) stored() (checkpoint.Scoreboard, checkpoint.Evidence) {
 func loadBooks(s checkpoint.Scoreboard, e checkpoint.Evidence, in *intake.Intake) (books, error) {
 	b := books{
 		scoreboard: loadScoreboard(s),
+		lapse:      lapse(s.Lapse),
 		evidence:   evidence{encode.Rows(e.Rows), e.Losses},
 		spreads:    checkpoint.Each(s.Spreads, func(s checkpoint.Spread) interval.Tracker { return interval.Tracker(s) }),
 	}

@@ -115,9 +115,11 @@ func TestANewColumnIsAdoptedAtOneRow(t *testing.T) {
 		restarted = restarted.added(b.Slice(lo, lo+75)).restart(parts)
 	}
 	sameModel(t, "restarting", restarted, l)
-	l, log := heard(line + "data: {warmup: 2500}")
+	l = newLearner(line + "data: {warmup: 2500}")
 	if l.fed(b); len(l.predictor().Basis.Fields) != 1 {
 		t.Error("it is adopted unasked")
 	}
-	log.want(t, "column=promo")
+	if _, state := Troubles(l); state.Changes["promo"] != "new" {
+		t.Errorf("the changes are %v", state.Changes)
+	}
 }

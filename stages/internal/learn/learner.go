@@ -37,7 +37,10 @@ func (s *Spec) race() race.Spec {
 }
 
 func (s *Spec) intake() intake.Spec {
-	return intake.Spec{Data: s.Data, Kernels: s.Kernels, Loss: s.MKL.Loss, Huber: s.MKL.Huber, Quantile: s.MKL.Quantile, Envelope: s.Envelope, History: s.History}
+	return intake.Spec{
+		Data: s.Data, Kernels: s.Kernels, Loss: s.MKL.Loss, Huber: s.MKL.Huber, Quantile: s.MKL.Quantile,
+		Envelope: s.Envelope, History: s.History, Waited: s.Judge == ByForecasts{},
+	}
 }
 
 // Hooks hear what a learner does. Each may be nil.
@@ -87,13 +90,10 @@ func (l *Learner) Clone() *Learner {
 
 // Counts is how much a learner has seen.
 type Counts struct {
-	Rows        int64
-	Rejected    map[encode.Reason]int64
-	Drifts      int
-	Bases       int               // that have taken over from an earlier one
-	Columns     map[string]string // that have come, gone or changed their type
-	Idle        string            // why nothing is being learned, if so
-	TaskWarning string            // why the task may be the wrong one, if so
+	Rows     int64
+	Rejected map[encode.Reason]int64
+	Drifts   int
+	Bases    int // that have taken over from an earlier one
 }
 
 // Counts returns the totals so far.
@@ -101,7 +101,6 @@ func (l *Learner) Counts() Counts {
 	return Counts{
 		Rows: l.intake.Rows, Rejected: maps.Clone(l.intake.Rejected),
 		Drifts: l.trainer.detector.Alarms, Bases: l.trainer.renewal.promotions,
-		Columns: l.intake.Watch.Changes(), Idle: l.intake.Watch.Idle(), TaskWarning: l.intake.Target.TaskWarning(),
 	}
 }
 

@@ -89,7 +89,7 @@ func (m *model) update(b *basis.Basis, id string, v []float32, eta []float64) *s
 	for _, count := range m.intake.Rejected {
 		u.RejectedRows += count
 	}
-	u.NoBetterThanConstant = m.champion.Useless()
+	u.NoBetterThanConstant = m.useless()
 	m.describe(u, b)
 	for _, k := range b.Kernels {
 		u.Kernels = append(u.Kernels, k.Name)

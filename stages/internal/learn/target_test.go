@@ -113,15 +113,17 @@ func TestACountThatWasTakenForClassesIsSaid(t *testing.T) {
 		{"data: {warmup: 500, task: classification}", "%d", 0},
 		{"data: {warmup: 500}\nmkl: {loss: logistic}", "%d", 0},
 	} {
-		l, log := heard(c.yaml + "\nkernels: [{type: linear}]")
-		b := count(c.format)
-		if warning := l.fed(b.Slice(0, 1000)).Counts().TaskWarning; warning != "" {
-			t.Errorf("%+v: two values draw the warning %q", c, warning)
+		l, b := newLearner(c.yaml+"\nkernels: [{type: linear}]"), count(c.format)
+		doubts := func(l *Learner) int {
+			troubles, _ := Troubles(l)
+			return strings.Count(fmt.Sprint(troubles), "data.task")
 		}
-		restarted := l.fed(b.Slice(1000, b.Rows)).restart(map[string][]byte{})
-		logged, counted := strings.Count(log.String(), "data.task"), strings.Count(restarted.Counts().TaskWarning, "data.task")
-		if classes := len(restarted.predictor().Update.Classes); logged != c.warnings || counted != c.warnings || classes != 10 {
-			t.Errorf("%+v: %d warnings are logged and %d counted, of %d classes", c, logged, counted, classes)
+		if doubts(l.fed(b.Slice(0, 1000))) > 0 {
+			t.Errorf("%+v: two values draw a warning", c)
+		}
+		before, restarted := doubts(l.fed(b.Slice(1000, b.Rows))), l.restart(map[string][]byte{})
+		if classes := len(restarted.predictor().Update.Classes); before != c.warnings || doubts(restarted) != c.warnings || classes != 10 {
+			t.Errorf("%+v: %d warnings, and %d after a restart, of %d classes", c, before, doubts(restarted), classes)
 		}
 	}
 }

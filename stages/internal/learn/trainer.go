@@ -55,6 +55,7 @@ func (t *trainer) start(rows encode.Rows, hooks Hooks) {
 // step trains on a batch, and then takes whatever decision is due.
 func (t *trainer) step(rows encode.Rows, hooks Hooks) {
 	t.train(rows, hooks)
+	t.model.books.lapse.review()
 	t.policy.review(&t.renewal, t.model)
 }
 
@@ -146,14 +147,10 @@ func (t *trainer) takeUp() error {
 
 func (t *trainer) addClass(class string) bool {
 	m := t.model
-	warned := m.intake.Target.TaskWarning()
 	if added := m.intake.Target.AddClass(class); !added {
 		return false
 	}
 	t.log.Info("new class", "class", class, "rows", m.intake.Rows)
-	if warning := m.intake.Target.TaskWarning(); warning != warned {
-		t.log.Warn(warning, "value", class)
-	}
 	if len(m.intake.Target.Classes) > 2 {
 		m.champion.AddOutput()
 		m.books.addOutput()

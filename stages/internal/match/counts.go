@@ -86,7 +86,7 @@ func (s *Stage) Counts() schemas.Join {
 		Mistimed: s.Clock.Mistimed.Total + s.Watermark.Mistimed.Total,
 		Delays:   slices.Clone(t.Delays.Octaves), DelayQuantiles: t.Delays.quantiles(),
 		Clock: finite(s.Clock.Now), LabelClock: finite(watermarkOf(&s.join)),
-		Troubles: diagnose(&s.join),
+		Wait: finite(s.spec.Wait),
 	}
 }
 

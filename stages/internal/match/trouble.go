@@ -1,36 +1,26 @@
 package match
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
+	"math"
 	"time"
 
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
 )
 
-// diagnose returns what is wrong with the recent input, the grave troubles first.
-func diagnose(j *join) []schemas.Trouble {
-	all := []schemas.Trouble{
-		lateLabels(j), unmatchedLabels(j), silentLabels(j), missingLabels(j),
+// Troubles returns what is wrong with the recent input.
+func (s *Stage) Troubles() []schemas.Trouble {
+	j := &s.join
+	return schemas.Troubles(
+		lateLabels(j), unmatchedLabels(j), silentLabels(j), pausedLabels(j), missingLabels(j),
 		mistimed(schemas.EventsMistimed, j.Clock.Mistimed, "events", "data.time"),
-		cmp.Or(negativeDelays(j), mistimed(schemas.LabelsMistimed, j.Watermark.Mistimed, "labels", "labels.time")),
-	}
-	var grave, others []schemas.Trouble
-	for _, t := range all {
-		switch {
-		case t.Grave:
-			grave = append(grave, t)
-		case t.Text != "":
-			others = append(others, t)
-		}
-	}
-	return slices.Concat(grave, others)
+		negativeDelays(j), mistimed(schemas.LabelsMistimed, j.Watermark.Mistimed, "labels", "labels.time"),
+	)
 }
 
-// fewLabels is the number below which their shares say nothing.
-const fewLabels = 19
+// fewLabels is the number below which their shares say nothing, and manyEvents that from which a lack of them does.
+const fewLabels, manyEvents = 19, 1000
 
 // missesAll reports whether labels come and next to none finds its event, where they used to.
 func missesAll(j *join) bool {
@@ -74,7 +64,6 @@ func starved(j *join) bool {
 }
 
 func silentLabels(j *join) schemas.Trouble {
-	const manyEvents = 1000
 	const waiting = "%s has been silent for %s of event time, and the events go on waiting for it: check the producers of labels.input"
 	const orResume = ", or run 'pipeline resume' if they no longer write to it"
 	w, text := &j.Watermark, ""
@@ -90,6 +79,20 @@ func silentLabels(j *join) schemas.Trouble {
 		text = fmt.Sprintf(waiting, "the label topic", table.SpellSpan(j.Clock.Now-max(w.claimed(), j.Began)))
 	}
 	return schemas.Trouble{Kind: schemas.LabelsSilent, Grave: text != "", Text: text}
+}
+
+// pausedLabels warns of a silence that is unusual, long before it is sure to be an outage.
+func pausedLabels(j *join) schemas.Trouble {
+	const advice = "check labels.input and its producers"
+	t, silence := schemas.Trouble{Kind: schemas.LabelsSilent}, j.Clock.Now-j.Drought.Since
+	switch {
+	case !j.spec.LabelTopic || missesAll(j) || starved(j):
+	case j.labels.Next() == 0 && j.events.Next() >= manyEvents:
+		t.Text = fmt.Sprintf("no label has come yet, for %d events: if one should have by now, %s", j.events.Next(), advice)
+	case j.Drought.Lacking >= j.Doubt.limit() && silence > max(4*j.Drought.Longest, time.Minute.Seconds()):
+		t.Text = fmt.Sprintf("dozens of labels have failed to come in the last %s of event time: %s", table.SpellSpan(math.Round(silence)), advice)
+	}
+	return t
 }
 
 func missingLabels(j *join) schemas.Trouble {

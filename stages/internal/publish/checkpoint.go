@@ -20,8 +20,11 @@ func (p *Publisher) checkpoint(w Work, occasion Occasion) (*store.Manifest, map[
 	}
 	next := p.base.Next()
 	next.Settings, next.Progress, next.Sharing = store.Settings(p.cfg), w.Progress.Clone(), w.Sharing
-	next.Doubts, next.Edition = w.Status.Doubts(), w.Status.Editions.Current
+	next.Doubts, next.Edition = w.Status.Doubts, w.Status.Editions.Current
 	next.Forget = nil
+	if !next.Standby {
+		next.Troubles = w.Troubles
+	}
 	if w.Status.Join != nil {
 		next.Progress.Waiting = w.Status.Join.Waiting
 	}

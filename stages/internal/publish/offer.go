@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/predict"
-	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
@@ -49,9 +48,6 @@ func (p *Publisher) send(ctx context.Context, candidate *learn.Snapshot, file *s
 	}
 	if err := p.session.Models.Publish(ctx, p.base, *file); err != nil {
 		return err
-	}
-	if old := p.gate.Live.Get(); live.Update.NoBetterThanConstant && (old == nil || !old.Update.NoBetterThanConstant) {
-		p.log.Warn(report.Useless, "version", live.Update.Version)
 	}
 	p.gate.Live.Set(live)
 	p.log.Info("published", "version", live.Update.Version, "rows", live.Update.Rows)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/config"
+	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/learn"
 	"github.com/etastream/etastream/stages/internal/store"
@@ -31,6 +32,7 @@ type Publisher struct {
 	base        *store.Manifest // the checkpoint that the learner went on from
 	unpublished time.Time       // since when there is something new to publish; zero if not
 	published   time.Time
+	agreed      time.Time // when the stored troubles last were the present ones
 	stored      time.Time // when the learner's parts were last written
 	storedRows  int64     // and the rows that it had
 	drifts      int       // that it had then
@@ -43,6 +45,7 @@ type Work struct {
 	Stream   *flow.Saved // nil unless events have a time, and the work is to be stored
 	Relay    Relay       // has been given the history as of this work
 	Status   flow.Status
+	Troubles []schemas.Trouble // the job's, of which the status has some
 	Progress store.Progress
 	Sharing  string // as in the manifest
 }
@@ -90,6 +93,7 @@ func (p *Publisher) Beside(cfg *config.Config, session *store.Session, log *slog
 func (p *Publisher) Begin(base *store.Manifest, w Work) {
 	p.stored, p.storedRows, p.drifts = time.Now(), w.Rows(), w.Learner.Counts().Drifts
 	p.base, p.unpublished, p.published = base, time.Time{}, time.Time{}
+	p.agreed = time.Now()
 }
 
 // Base returns the manifest that holds the learner as it was last saved.
@@ -230,6 +234,28 @@ func (p *Publisher) Outdate(ctx context.Context, oldest int64) error {
 			p.log.Info("the history drops the sums of retired features, so these versions can no longer be rolled back to", "versions", versions)
 		}
 	}
+}
+
+// Tell stores the job's troubles, for the other workers and for inspect, once a change of them has lasted and no save has had it.
+func (p *Publisher) Tell(ctx context.Context, troubles []schemas.Trouble) error {
+	const lasting = 2 * time.Second
+	if p.base.Standby || schemas.SameTroubles(troubles, p.base.Troubles) {
+		p.agreed = time.Now()
+	}
+	if time.Since(p.agreed) < lasting {
+		return nil
+	}
+	p.turn.Lock()
+	defer p.turn.Unlock()
+	if err := p.adoptHead(ctx); err != nil {
+		return err
+	}
+	next := p.base.Next()
+	next.Troubles = troubles
+	if _, err := p.session.State.Commit(ctx, next, nil); err != nil { // one that loses is made again
+		return err
+	}
+	return p.adoptHead(ctx)
 }
 
 // heard reports whether its models count: they go out, or they tell when their training may take over.

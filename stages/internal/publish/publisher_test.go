@@ -10,6 +10,7 @@ import (
 	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/history"
 	"github.com/etastream/etastream/stages/internal/publish"
+	"github.com/etastream/etastream/stages/internal/relay"
 	"github.com/etastream/etastream/stages/internal/store"
 )
 
@@ -30,7 +31,7 @@ func TestARollbackThatComesBeforeTheSaveOfADrop(t *testing.T) {
 		}
 		add(0, store.Flowing)
 		add(1, store.Flowing)
-		work := publish.Work{Learner: flow.New(flow.Config{Job: j.Config, Log: log}).Learner()}
+		work := publish.Work{Learner: flow.New(flow.Config{Job: j.Config, Log: log}).Learner(), Relay: (*relay.Relay)(nil)}
 		work.Status.Editions = history.Editions{Current: 1, Oldest: 1}
 		p := publish.New(j.Config, session, publish.Gate{Live: new(live.Holder), Log: log}, log)
 		p.Begin(session.State.Head, work)

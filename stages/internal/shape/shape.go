@@ -7,6 +7,7 @@ import (
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/schemas"
+	"github.com/etastream/etastream/stages/internal/columns"
 	"github.com/etastream/etastream/stages/internal/event"
 	"github.com/etastream/etastream/stages/internal/event/cells"
 )
@@ -36,6 +37,8 @@ type Spec struct {
 	KnownLater bool
 	// Unused reports whether an event's column need not wait with it.
 	Unused func(column string) bool
+	// Warmup is the first events, whose columns are not new.
+	Warmup int
 	// Spelling has the zone and the date order of times.
 	Spelling schemas.Field
 }
@@ -44,6 +47,8 @@ type Spec struct {
 type Stage struct {
 	// Columns numbers those of the cells that it gives.
 	Columns *cells.Dictionary
+	// Watch has seen the events' batches as they came.
+	Watch columns.Watch
 
 	spec      Spec
 	classes   []string
@@ -72,6 +77,11 @@ func (s *Stage) Reject(b *Batch, row int, fault *encode.Fault) {
 	}
 }
 
+// Observe has the watch look at a batch of events, once its rows have been taken or it has been refused.
+func (s *Stage) Observe(b *Batch, refused bool) {
+	s.Watch.Observe(columns.Sight{Batch: b.Table(), Faults: b.Faults, Refused: refused, Warmup: s.spec.Warmup, Skip: s.spec.Unused})
+}
+
 // Rejected returns the number of such rows, by reason.
 func (s *Stage) Rejected() map[encode.Reason]int64 { return maps.Clone(s.rejected) }
 
@@ -80,16 +90,17 @@ type Stored struct {
 	Columns   []cells.Column
 	Rejected  map[encode.Reason]int64
 	TimeOfDay bool
+	Watch     columns.Watch
 }
 
 // Save returns the stage as it is now.
 func (s *Stage) Save() Stored {
-	return Stored{Columns: s.Columns.All(), Rejected: s.Rejected(), TimeOfDay: s.timeOfDay}
+	return Stored{Columns: s.Columns.All(), Rejected: s.Rejected(), TimeOfDay: s.timeOfDay, Watch: s.Watch.Clone()}
 }
 
 // Load makes a new stage go on like the one that was saved.
 func (s *Stage) Load(stored Stored) {
 	maps.Copy(s.rejected, stored.Rejected)
-	s.timeOfDay = stored.TimeOfDay
+	s.timeOfDay, s.Watch = stored.TimeOfDay, stored.Watch
 	s.Columns.Follow(stored.Columns)
 }

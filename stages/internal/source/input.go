@@ -15,6 +15,7 @@ import (
 	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/topics"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/message"
 	"github.com/etastream/etastream/stages/internal/store"
 )
@@ -103,10 +104,10 @@ func Await(ctx context.Context, cfg *config.Config, client *kafka.Client, untilE
 	return in, nil
 }
 
-func (in *Input) await(ctx context.Context, s *stream, key, format string, schemas config.Schemas, untilEnd bool) (err error) {
+func (in *Input) await(ctx context.Context, s *stream, key, format string, from config.Schemas, untilEnd bool) (err error) {
 	s.options.Enveloped = true
 	s.shaper = expr.Watch(s.options, in.log)
-	s.topic, err = codec.NewTopic(format, schemas, in.log)
+	s.topic, err = codec.NewTopic(format, from, in.log)
 	if err != nil {
 		return err
 	}
@@ -164,12 +165,16 @@ func (in *Input) Under(ctx context.Context, cfg *config.Config) (*Input, error) 
 	return other, nil
 }
 
-// Trouble says why messages give no events for now, or cannot be decoded, or returns "".
-func (in *Input) Trouble() string {
-	if in.labels.topic != nil && in.labels.topic.Trouble() != "" {
-		return in.labels.topic.Trouble()
+// Troubles says why messages give no events for now, or cannot be decoded.
+func (in *Input) Troubles() []schemas.Trouble {
+	away := in.events.topic.Trouble()
+	if in.labels.topic != nil {
+		away = cmp.Or(away, in.labels.topic.Trouble())
 	}
-	return cmp.Or(in.events.topic.Trouble(), in.events.shaper.Dry())
+	return schemas.Troubles(
+		schemas.Trouble{Kind: schemas.RegistryAway, Grave: true, Text: away},
+		schemas.Trouble{Kind: schemas.NothingPasses, Grave: true, Text: in.events.shaper.Dry()},
+	)
 }
 
 // Unknown returns the columns that expressions need, and that no message has had.

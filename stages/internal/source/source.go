@@ -162,6 +162,16 @@ func (s *Source) Uncommitted() (messages int64) {
 	return messages
 }
 
+// Read returns the sum of the events' offsets, which rises by one with each message.
+func (s *Source) Read() (messages int64) {
+	for _, f := range s.feeds {
+		if !f.partition.Labels {
+			messages += f.offset
+		}
+	}
+	return messages
+}
+
 // Lag returns each partition's unread messages, the uncommitted ones included, and when
 // the broker last answered for the most neglected one that waits for it.
 func (s *Source) Lag() (lag map[message.Partition]int64, fetched time.Time) {

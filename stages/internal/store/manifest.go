@@ -69,6 +69,8 @@ type Manifest struct {
 
 	Publishing Publishing `json:"held,omitempty"`
 	GateHolds  int64      `json:"gate_holds,omitempty"`
+	// Troubles is the job's, as its leader last saw them.
+	Troubles []schemas.Trouble `json:"troubles,omitempty"`
 	// History is the models kept on the model topic, oldest first. A model's
 	// version is the sequence number of the manifest that added it.
 	History []Published `json:"history,omitempty"`

@@ -13,6 +13,7 @@ import (
 	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/publish"
 	"github.com/etastream/etastream/stages/internal/relay"
+	"github.com/etastream/etastream/stages/internal/source"
 	"github.com/etastream/etastream/stages/internal/store"
 )
 
@@ -25,6 +26,7 @@ type leader struct {
 	sharing   bool           // it leads rounds, and does not read every partition
 	pace      pace
 	polled    time.Time
+	source    *source.Source     // that was last observed; may be nil
 	head      *store.Manifest    // as of the last look
 	scoring   *predict.Predictor // the live model, as the chain was last given it
 
@@ -139,6 +141,9 @@ func (l *leader) attend(ctx context.Context, finished, quiet bool, offer func() 
 	if err := l.sendHistory(ctx, l.relay.Send); err != nil {
 		return true, err
 	}
+	if err := l.publisher.Tell(ctx, l.troubles()); err != nil {
+		return true, err
+	}
 	if l.publisher.Due(quiet) {
 		if err := offer(); err != nil {
 			return true, err
@@ -157,6 +162,8 @@ func (l *leader) attend(ctx context.Context, finished, quiet bool, offer func() 
 func (l *leader) end(ctx context.Context, failure error, finished bool) error {
 	learner := l.chain.Learner()
 	err := cmp.Or(learner.CatchUp(true), l.poll(ctx))
+	l.w.observed = time.Time{} // so that the troubles which are stored are the last ones
+	l.observe(l.source)
 	switch {
 	case err != nil:
 	case l.publisher.Behind():
@@ -233,7 +240,8 @@ func (l *leader) serve() {
 }
 
 func (l *leader) work(occasion publish.Occasion) publish.Work {
-	w := publish.Work{Learner: l.chain.Learner(), Relay: l.relay, Status: l.status(), Progress: l.progress, Sharing: l.terms()}
+	w := publish.Work{Learner: l.chain.Learner(), Relay: l.relay, Status: l.status(), Progress: l.progress}
+	w.Sharing, w.Troubles = l.terms(), l.troubles()
 	if l.chain.Timed() && (occasion < publish.Routine || !l.chain.Repeatable() || !l.publisher.MayReplay(w)) {
 		w.Stream = l.chain.Save()
 	}

@@ -1,10 +1,12 @@
 package worker
 
 import (
-	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/etastream/etastream/internal/monitor"
+	"github.com/etastream/etastream/internal/report"
 	"github.com/etastream/etastream/schemas"
 	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/learn"
@@ -28,39 +30,48 @@ func (w *worker) observing() bool { return time.Since(w.observed) >= 4*tick }
 // status is the chain's, with the trouble of labels that never reach it.
 func (l *leader) status() flow.Status {
 	status := l.chain.Status()
-	if trouble, ok := l.w.Rejects.LabelTrouble(); ok && status.Join != nil {
-		join := *status.Join
-		// It goes first, since labels that cannot be read are the cause of the others.
-		join.Troubles = append([]schemas.Trouble{trouble}, join.Troubles...)
-		status.Join = &join
+	if trouble, ok := l.w.Rejects.LabelTrouble(); ok {
+		status.Troubles = schemas.Troubles(append(status.Troubles, trouble)...)
 	}
 	return status
 }
 
 func (l *leader) observe(s *source.Source) {
+	l.source = s
 	if l.w.observing() {
 		l.w.observe(view{learner: l.chain.Learner(), status: l.status(), progress: l.progress, head: l.head, source: s})
 	}
 }
 
+// troubles returns the job's, as of the last look.
+func (l *leader) troubles() []schemas.Trouble {
+	return slices.DeleteFunc(l.w.Monitor.Status().Troubles, schemas.Trouble.OfProcess)
+}
+
+// observe adds the troubles that the leader has stored to those of its own rows.
 func (h *helper) observe() {
-	if h.w.observing() {
-		h.w.observe(view{learner: h.learner, progress: h.base.Progress, head: h.base, source: h.own.source, spare: h.own.source == nil})
+	if !h.w.observing() {
+		return
 	}
+	var status flow.Status
+	if !h.w.cfg.Timed() {
+		_, status.Columns = learn.Troubles(h.learner)
+	}
+	status.Troubles = append(report.Columns(status.Columns.Changes), h.base.Troubles...)
+	h.w.observe(view{learner: h.learner, status: status, progress: h.base.Progress, head: h.base, source: h.own.source, spare: h.own.source == nil})
 }
 
 func (w *worker) observe(v view) {
 	w.observed = time.Now()
 	counts := v.learner.Counts()
 	sample := monitor.Sample{
-		Rows: counts.Rows, Drifts: counts.Drifts, Bases: counts.Bases, Columns: counts.Columns,
+		Rows: counts.Rows, Drifts: counts.Drifts, Bases: counts.Bases,
 		RejectedMessages: v.progress.RejectedMessages, LostOffsets: v.progress.LostOffsets, Skipped: v.progress.Skipped,
 		Filtered: v.progress.Filtered,
 		Held:     v.head.Publishing.Hold(), GateHolds: v.head.GateHolds, History: v.head.Job().History, Past: v.head.Drifts,
-		Relearning:   v.head.Relearn != nil,
 		Join:         v.status.Join,
-		Trouble:      cmp.Or(w.Input.Trouble(), counts.Idle),
-		Doubt:        counts.TaskWarning,
+		Columns:      map[string]string{},
+		Missing:      v.status.Columns.Missing,
 		Spare:        v.spare && !w.staff.Working(),
 		Shares:       w.staff.Working(),
 		Waiting:      w.staff.Waiting(),
@@ -71,9 +82,11 @@ func (w *worker) observe(v view) {
 	if sample.Join != nil && !sample.Shares {
 		sample.Waiting = sample.Join.Waiting
 	}
+	maps.Copy(sample.Columns, v.status.Columns.Changes)
 	for _, column := range w.Input.Unknown() {
-		sample.Columns[column] = monitor.Unknown
+		sample.Columns[column] = report.Unknown
 	}
+	sample.Troubles = slices.Concat(w.Input.Troubles(), v.status.Troubles, report.Columns(sample.Columns))
 	for reason, count := range counts.Rejected {
 		sample.RejectedRows[string(reason)] += count
 	}
@@ -89,7 +102,7 @@ func (w *worker) observe(v view) {
 	if v.source != nil {
 		lags, fetched := v.source.Lag()
 		sample.Fetched = fetched
-		sample.Uncommitted = v.source.Uncommitted()
+		sample.Uncommitted, sample.Read = v.source.Uncommitted(), v.source.Read()
 		for partition, lag := range lags {
 			if partition.Labels {
 				sample.LabelLag += lag

@@ -1,6 +1,6 @@
 // A time chart in SVG: lines, or bands stacked up to 1.
 
-import { clock, empty, html, name, percent, short, svg } from "./format.js";
+import { clock, empty, html, isSelected, name, percent, short, svg } from "./format.js";
 
 const margin = { left: 44, right: 4, top: 26, bottom: 20 };
 
@@ -8,6 +8,7 @@ const margin = { left: 44, right: 4, top: 26, bottom: 20 };
 // the next time, and may be null. Marks, each {time, label}, become vertical lines.
 export function chart(box, options) {
   const { times, series, nothing } = options;
+  if (isSelected(box)) return;
   if (times.length === 0 || series.length === 0) {
     box.replaceChildren(empty(nothing));
     return;
@@ -50,8 +51,7 @@ function axes({ left, right, bottom, levels, x, y }, { from, to, stacked }) {
   const least = (to - from) / Math.max(1, (right - left) / 56), day = 86400e3;
   const seconds = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
   const step = seconds.map((s) => s * 1000).find((ms) => ms >= least) ?? Math.ceil(least / day) * day;
-  const zone = new Date(to).getTimezoneOffset() * 60e3;
-  for (let time = Math.ceil((from - zone) / step) * step + zone; time <= to; time += step) {
+  for (let time = Math.ceil(from / step) * step; time <= to; time += step) {
     if (x(time) < right - 20) nodes.push(svg("text", { x: x(time), y: bottom + 16, "text-anchor": "middle" }, clock(time, to - from)));
   }
   return nodes;
@@ -94,7 +94,7 @@ function marks({ x, right, bottom }, { from, marks = [] }) {
   });
 }
 
-// follow shows the values under the pointer, or at the last tap.
+// follow shows the values under the pointer, or at a tap until the next.
 function follow(box, plot, { x, left, right, bottom }, { times, series, stacked, titles }) {
   const cursor = svg("line", { class: "cursor", y1: margin.top, y2: bottom });
   const tip = html("div", { class: "tip" });
@@ -104,20 +104,35 @@ function follow(box, plot, { x, left, right, bottom }, { times, series, stacked,
     if (i < 0 || at < left || at > right) return hide();
     cursor.setAttribute("transform", `translate(${at})`);
     const rows = series.map((s) => key(s, html("b", {}, (stacked ? percent : short)(s.values[i]))));
-    tip.replaceChildren(html("small", {}, clock(times[i]), titles ? ` · ${titles[i]}` : ""), ...(stacked ? rows.reverse() : rows));
+    tip.replaceChildren(html("small", {}, clock(times[i]), " UTC", titles ? ` · ${titles[i]}` : ""), ...(stacked ? rows.reverse() : rows));
     plot.append(cursor);
     box.append(tip);
     tip.style.left = `${Math.max(0, at > right / 2 ? at - 12 - tip.offsetWidth : Math.min(at + 12, right - tip.offsetWidth))}px`;
   };
   // The position is kept on the box, which outlives each drawing.
-  box.onpointerdown = box.onpointermove = (event) => {
+  const point = (event) => {
     box.pointerX = event.clientX - plot.getBoundingClientRect().left;
     show();
   };
-  box.onpointerleave = (event) => {
-    if (event.pointerType !== "mouse") return;
+  box.closeTip = () => {
     box.pointerX = undefined;
     hide();
   };
+  box.onpointerdown = (event) => (event.pointerType !== "mouse" && tip.isConnected ? box.closeTip() : point(event));
+  box.onpointermove = (event) => {
+    if (event.pointerType === "mouse" || tip.isConnected) point(event);
+  };
+  box.onpointerleave = (event) => {
+    if (event.pointerType === "mouse") box.closeTip();
+  };
   show();
 }
+
+function closeTips(except) {
+  for (const box of document.querySelectorAll(".chart")) {
+    if (!box.contains(except)) box.closeTip?.();
+  }
+}
+
+addEventListener("pointerdown", (event) => closeTips(event.target));
+addEventListener("keydown", (event) => event.key === "Escape" && closeTips(null));

@@ -6,6 +6,7 @@ import (
 
 	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
+	"github.com/etastream/etastream/stages/internal/columns"
 )
 
 // newcomer is a column that came after the warm-up, with its first values.
@@ -26,14 +27,19 @@ const (
 
 // MayAdopt reports whether a batch has a value in a column that could be adopted.
 func (in *Intake) MayAdopt(b *table.Batch) bool {
-	return slices.ContainsFunc(in.candidates(b), func(c *table.Column) bool { return lastValue(c, b.Rows) >= 0 })
+	return slices.ContainsFunc(in.candidates(b), func(c *table.Column) bool { return columns.LastValue(c, b.Rows) >= 0 })
 }
 
-func (in *Intake) candidates(b *table.Batch) []*table.Column {
+func (in *Intake) candidates(b *table.Batch) (strangers []*table.Column) {
 	if !in.spec.Data.Adopt || len(in.Layout.Fields)+len(in.unused) >= maxAdoptFields {
 		return nil
 	}
-	return in.strangers(b)
+	for i := range b.Columns {
+		if c := &b.Columns[i]; !in.knows(c.Name) {
+			strangers = append(strangers, c)
+		}
+	}
+	return strangers
 }
 
 // collect keeps the columns' values in up to n rows from first on. It stops with the
@@ -104,7 +110,6 @@ func (in *Intake) adopt(n newcomer, widen func(fit func(encode.Rows) encode.Rows
 		return rows.Widen(old.Width, layout.Width-old.Width, layout.Texts-old.Texts)
 	}
 	in.Layout, in.Target.first = layout, layout.Width
-	in.Watch.fields = append(in.Watch.fields, fieldWatch{})
 	in.Pending, in.Guard.held = fit(in.Pending), fit(in.Guard.held)
 	in.log.Info("a new column is adopted, and joins the next basis", "column", n.name, "kind", field.Kind)
 	widen(fit)

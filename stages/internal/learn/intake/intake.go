@@ -23,6 +23,8 @@ type Spec struct {
 	Quantile float64
 	Envelope string
 	History  *schemas.History // whose features come as columns, or nil
+	// Waited says that rows come only after a wait, and so have been watched before.
+	Waited bool
 }
 
 // derived returns the place of the history's feature with a name, or -1.
@@ -105,7 +107,7 @@ func (in *Intake) Check(b *table.Batch, required []string) error {
 	}
 	err := encode.Require(b, names)
 	if err != nil {
-		in.Watch.observe(in, b, nil)
+		in.Watch.observe(in, b, nil, true)
 	}
 	return err
 }
@@ -151,7 +153,7 @@ type Admit func(class string) bool
 // Fill reads a batch's rows that follow the warm-up into the pending ones.
 func (in *Intake) Fill(b *table.Batch, out *Outcome, hooks Hooks) error {
 	if out.Warmup < b.Rows {
-		defer func() { in.Watch.observe(in, b, out.Faults) }()
+		defer func() { in.Watch.observe(in, b, out.Faults, false) }()
 	}
 	for first := out.Warmup; !in.Warming(); {
 		room, err := hooks.Drain()

@@ -38,7 +38,6 @@ func (in *Intake) Replan(plan *schemas.History, read func(feature string) bool, 
 		if f < 0 {
 			f = len(fields)
 			fields = append(fields, schemas.Field{Kind: schemas.Number, Feature: 1})
-			in.Watch.fields = append(in.Watch.fields, fieldWatch{})
 		}
 		fields[f].Name = feature.Name
 		fresh = append(fresh, f)

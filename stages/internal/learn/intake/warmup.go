@@ -242,8 +242,5 @@ func (in *Intake) announce() {
 	default:
 		attrs = append(attrs, "task", config.Classification, "classes", len(classes))
 	}
-	if warning := in.Target.TaskWarning(); warning != "" {
-		in.log.Warn(warning)
-	}
 	in.log.Info("warm-up done", attrs...)
 }
