@@ -55,7 +55,11 @@ def live() -> None:
         while "leading" not in log.read_text() and process.poll() is None:
             time.sleep(0.1)
         threading.Thread(target=trickle, args=(topic, messages, sent), daemon=True).start()
+        deadline = time.monotonic() + 3 * ROWS / RATE
         while len(waits) < len(messages):
+            if time.monotonic() > deadline:
+                process.kill()
+                raise RuntimeError(f"only {len(waits)} of {len(messages)} messages were counted:\n{log.read_text()}")
             read, now = rows_read(address) // MESSAGE_ROWS, time.monotonic()
             waits += [1e3 * (now - at) for at in sent[len(waits) : read]]
             time.sleep(0.02)

@@ -126,7 +126,7 @@ func (f fixture) job(t *testing.T) *jobtest.Job {
 
 // releasedFormats are those whose release has written the fixtures. To add a release's, append
 // its format, and run the tests of fixturewrite_test.go with its binary.
-var releasedFormats = []int{1, 2}
+var releasedFormats = []int{1, 2, 3}
 
 func fixturePath(format int, name string) string {
 	return filepath.Join("testdata", fmt.Sprint("format", format), name+".json.gz")

@@ -254,6 +254,18 @@ func TestStoredWaitingEventsAndLabels(t *testing.T) {
 	})
 }
 
+func TestStoredShelvesOfSeveralWorkers(t *testing.T) {
+	t.Parallel()
+	for _, format := range releasedFormats[2:] {
+		s, j := waitingStream(), eventJob(t, byTerminal, oneHalfLife)
+		j.Grow(2)
+		restoreJob(j, format, "shelves", s.before)
+		s.after.send(j)
+		runToEnd(j)
+		s.wantAllCounted(j)
+	}
+}
+
 // The first events are fewer than data.warmup, so the history's keys are yet to be chosen.
 const firstEvents = 900
 
@@ -353,7 +365,8 @@ func TestStoredRetrainingHold(t *testing.T) {
 		}
 		j := stored()
 		old, _ := j.Live()
-		if c := wantOpensWhole(stored(), s.before); c.Keys <= old.Join.Keys { // there are more cards than terminals
+		aside := format > 2                                                             // the old training goes on beside the new one
+		if c := wantOpensWhole(stored(), s.before); !aside && c.Keys <= old.Join.Keys { // there are more cards than terminals
 			t.Fatalf("the state has %d keys, and the old model %d", c.Keys, old.Join.Keys)
 		}
 		oldScores := liveScores(j, s.probes)
@@ -362,8 +375,8 @@ func TestStoredRetrainingHold(t *testing.T) {
 		if live, job := j.Live(); live.Version != old.Version || job.Held != "retrain" {
 			t.Fatalf("version %d has replaced %d, and the hold is %q", live.Version, old.Version, job.Held)
 		}
-		if !slices.Equal(liveScores(j, s.probes), oldScores) {
-			t.Error("the old model has lost its history")
+		if same := slices.Equal(liveScores(j, s.probes), oldScores); same == aside {
+			t.Errorf("the old model's history is as it was: %v", same)
 		}
 		_, err := stages.Resume(t.Context(), j.Config, new(jobtest.Log).Logger())
 		j.Must(err)
@@ -381,24 +394,24 @@ func stuckStream() (s cutStream, ahead traffic) {
 	return s, traffic{events: []payments.Payment{wrong}}
 }
 
+// Only format 2 could be stored so.
 func TestStoredClockInTheFuture(t *testing.T) {
-	eachEventFormat(t, func(t *testing.T, format int) {
-		s, ahead := stuckStream()
-		j := restoreJob(eventJob(t, byTerminal, oneHalfLife), format, "future-clock", s.before, ahead, s.after)
-		before, _ := j.Live()
-		if c := before.Join; c.Events() != 2201 || c.Clock != float64(ahead.events[0].Time.Unix()) {
-			t.Fatalf("the fixture is not what it stands for: %+v", c)
-		}
-		if c := openedCounts(j); c.Events() != 2201 || c.Matched < before.Join.Matched || c.Keys != before.Join.Keys {
-			t.Errorf("the state opens with the counts %+v, and was stored with %+v", c, before.Join)
-		}
-		later := payments.New(1).Draw(8000)[2200:]
-		traffic{events: later, frauds: later}.send(j)
-		runToEnd(j)
-		after := j.AwaitEvents(2201 + len(later))
-		c, now := after.Join, float64(later[len(later)-1].Time.Unix())
-		if after.Lineage != before.Lineage || c.Clock != now || c.Matched < before.Join.Matched+100 || c.Unmatched > before.Join.Unmatched+20 {
-			t.Errorf("lineage %s follows %s, and at %v the counts are %+v, from %+v", after.Lineage, before.Lineage, now, c, before.Join)
-		}
-	})
+	t.Parallel()
+	s, ahead := stuckStream()
+	j := restoreJob(eventJob(t, byTerminal, oneHalfLife), 2, "future-clock", s.before, ahead, s.after)
+	before, _ := j.Live()
+	if c := before.Join; c.Events() != 2201 || c.Clock != float64(ahead.events[0].Time.Unix()) {
+		t.Fatalf("the fixture is not what it stands for: %+v", c)
+	}
+	if c := openedCounts(j); c.Events() != 2201 || c.Matched < before.Join.Matched || c.Keys != before.Join.Keys {
+		t.Errorf("the state opens with the counts %+v, and was stored with %+v", c, before.Join)
+	}
+	later := payments.New(1).Draw(8000)[2200:]
+	traffic{events: later, frauds: later}.send(j)
+	runToEnd(j)
+	after := j.AwaitEvents(2201 + len(later))
+	c, now := after.Join, float64(later[len(later)-1].Time.Unix())
+	if after.Lineage != before.Lineage || c.Clock != now || c.Matched < before.Join.Matched+100 || c.Unmatched > before.Join.Unmatched+20 {
+		t.Errorf("lineage %s follows %s, and at %v the counts are %+v, from %+v", after.Lineage, before.Lineage, now, c, before.Join)
+	}
 }

@@ -90,17 +90,18 @@ var eventFixtures = map[string]func(t *testing.T) *jobtest.Job{
 		interruptRelease(j.With(worseConfig...), "--retrain")
 		return j
 	},
-	"future-clock": func(t *testing.T) *jobtest.Job {
-		j := eventJob(t, byTerminal, oneHalfLife, "publish.every: 500ms", "publish.history: 1")
-		s, ahead := stuckStream()
-		s.before.send(j)
-		worker, _ := startRelease(j)
-		j.AwaitEvents(len(s.before.events))
-		ahead.send(j)
-		time.Sleep(3 * time.Second) // after which the job believes the event's time
-		s.after.send(j)
-		j.AwaitEvents(s.events() + 1)
-		stopRelease(j, worker)
+	"shelves": func(t *testing.T) *jobtest.Job {
+		j := eventJob(t, byTerminal, oneHalfLife)
+		j.Grow(2)
+		waitingStream().before.send(j)
+		first, firstLog := startRelease(j)
+		second, secondLog := startRelease(j)
+		j.Until("they share the events", func() bool { return firstLog.Has("shelves=") || secondLog.Has("shelves=") })
+		if firstLog.Has("shelves=") {
+			first, second = second, first
+		}
+		j.Must(second.Process.Signal(syscall.SIGTERM)) // the helper, for which the leader saves
+		j.Must(errors.Join(second.Wait(), first.Process.Kill()))
 		return j
 	},
 }

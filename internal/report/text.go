@@ -40,8 +40,8 @@ func Predicted(u *schemas.Update) string {
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
-// Model writes a model's summary, its columns' importance, its η and its metrics, and then the versions
-// of its job if it has one, and the troubles.
+// Model writes a model's summary, its columns' importance, its η and its metrics, and then the troubles,
+// and the versions of its job if it has one.
 func Model(w io.Writer, u *schemas.Update, job *Job) {
 	t := newTable(w)
 	fmt.Fprintf(t, "version\t%d of lineage %s\n", u.Version, Plain(u.Lineage))
@@ -84,11 +84,12 @@ func Model(w io.Writer, u *schemas.Update, job *Job) {
 		fmt.Fprintln(w)
 		thresholds(w, u)
 	}
-	if job != nil {
-		History(w, job)
-	}
 	for _, trouble := range Troubles(u, job) {
 		fmt.Fprintf(w, "\n%s.\n", Trouble(trouble))
+	}
+	if job != nil { // last, where scripts look for the oldest version
+		fmt.Fprintln(w)
+		History(w, job)
 	}
 }
 

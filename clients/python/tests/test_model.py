@@ -33,9 +33,9 @@ def test_vectors(name):
         assert model.predict(table, errors="null").to_pylist()[0] == want, vector["input"]
 
 
-@pytest.mark.parametrize("name", ["history", "nested"])
-def test_vectors_of_format_2(name):
-    model, vectors = etastream.load(VECTORS / f"../format2/{name}.model"), read_lines(f"../format2/{name}.jsonl")
+@pytest.mark.parametrize("name", ["2/history", "2/nested", "3/history", "3/quantile", "3/poisson"])
+def test_vectors_of_later_formats(name):
+    model, vectors = etastream.load(VECTORS / f"../format{name}.model"), read_lines(f"../format{name}.jsonl")
     asks = {key.lower(): value for key, value in vectors[0]["asks"].items() if value}
     together = model.predict([v["input"] for v in vectors], errors="null", **asks).to_pylist()
     for vector, got in zip(vectors, together, strict=True):

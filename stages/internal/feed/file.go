@@ -86,7 +86,9 @@ func (f File) learn(b *table.Batch, learner Learner, faults *fileFaults) error {
 }
 
 // batches yields those of a file that have rows, each of which is valid until the next.
-func (f File) batches(ctx context.Context, file files.File, options table.Options, limit int, scores *files.ScoreWriter) iter.Seq2[*table.Batch, error] {
+func (f File) batches(
+	ctx context.Context, file files.File, options table.Options, limit int, scores *files.ScoreWriter,
+) iter.Seq2[*table.Batch, error] {
 	return func(yield func(*table.Batch, error) bool) {
 		shaper := expr.Watch(options, f.Log)
 		read, wanted := 0, true

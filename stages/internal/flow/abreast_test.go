@@ -2,8 +2,6 @@ package flow
 
 import (
 	"fmt"
-	"reflect"
-	"slices"
 	"testing"
 
 	"github.com/etastream/etastream/internal/feature/encode"
@@ -32,7 +30,7 @@ func TestStagesSideBySideGiveTheSameResults(t *testing.T) {
 	if steps < 200 || len(status.Join.Revisions) == 0 || status.Rejected[encode.WrongType] != 12 {
 		t.Errorf("%d steps ran side by side, with %d changes of plan and the rejects %v", steps, len(status.Join.Revisions), status.Rejected)
 	}
-	if !sameBits(inTurn.scores(), abreast.scores()) || !slices.Equal(inTurn.History(), abreast.History()) || !reflect.DeepEqual(inTurn.Status(), status) {
+	if !inTurn.sameAs(abreast) {
 		t.Error("the forecasts, the history or the counts differ")
 	}
 }

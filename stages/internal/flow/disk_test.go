@@ -3,8 +3,6 @@ package flow
 import (
 	"math/rand/v2"
 	"path/filepath"
-	"reflect"
-	"slices"
 	"testing"
 
 	"github.com/etastream/etastream/stages/internal/event/spill"
@@ -31,7 +29,7 @@ func TestADiskChangesNoResult(t *testing.T) {
 	if files, _ := filepath.Glob(filepath.Join(dir, "*")); len(files) < 4 || len(onDisk.Status().Join.Revisions) == 0 {
 		t.Errorf("it has the files %q, and the plan has changed %d times", files, len(onDisk.Status().Join.Revisions))
 	}
-	if !sameBits(inMemory.scores(), onDisk.scores()) || !slices.Equal(inMemory.History(), onDisk.History()) || !reflect.DeepEqual(inMemory.Status(), onDisk.Status()) {
+	if !inMemory.sameAs(onDisk) {
 		t.Error("the forecasts, the history or the counts differ")
 	}
 }

@@ -1,13 +1,7 @@
 package flow
 
 import (
-	"fmt"
-	"math"
-	"time"
-
-	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/internal/table"
-	"github.com/etastream/etastream/stages/internal/event"
 	"github.com/etastream/etastream/stages/internal/order"
 	"github.com/etastream/etastream/stages/internal/shape"
 )
@@ -43,35 +37,6 @@ func (c *Chain) Merge(lanes []order.Lane, live bool) *order.Merger {
 	return c.order.Open(merge)
 }
 
-// moves runs a function, and reports whether that has ended any wait.
-func (c *Chain) moves(step func()) bool {
-	before := c.match.Counts()
-	step()
-	after := c.match.Counts()
-	return after.Waiting != before.Waiting || after.Pending != before.Pending
-}
-
-// Sorter returns one for the events of a file, which are merged once it has put them in order.
-func (c *Chain) Sorter() *order.Sorter { return c.order.NewSorter() }
-
-func present() float64 { return float64(time.Now().Unix()) }
-
-// checkTime leaves a time that cannot be read to shape, which knows why.
-func (c *Chain) checkTime(b *shape.Batch, row int) *encode.Fault {
-	t := b.Times[row]
-	if math.IsNaN(t) || c.match.Believes(t, !b.Source.Labels, present) {
-		return nil
-	}
-	cause := fmt.Sprintf("%s is not a believable time", event.Spell(t))
-	if now := c.match.Now(); !math.IsInf(now, 0) {
-		cause += ", where the stream is at " + event.Spell(now)
-	}
-	return &encode.Fault{Reason: encode.BadTime, Column: b.TimeColumn(), Cause: cause}
-}
-
-// Now returns the stream's time, which is -Inf before the first event.
-func (c *Chain) Now() float64 { return c.match.Now() }
-
 // Flush makes the forecasts that are owed, and gives the learner the rows that are due.
 func (c *Chain) Flush() error {
 	c.middle.halt()
@@ -94,12 +59,6 @@ func (c *Chain) Finish() error {
 	c.match.Finish()
 	return c.Flush()
 }
-
-// Cover notes that a backfill has had all the events so far.
-func (c *Chain) Cover() { c.match.Cover() }
-
-// LoseLabels notes that labels were deleted before the next one of a partition.
-func (c *Chain) LoseLabels(partition int) { c.match.LoseLabels(partition) }
 
 // Accept takes the labels' present rate for the right one, if an operator has said so once more.
 func (c *Chain) Accept(times int64) (changed bool, err error) {
@@ -131,15 +90,15 @@ func (c *Chain) Pause(rows int64) error {
 // Again runs a function that adds rows which were added before, so that no label is refused twice.
 // Unless they are to be learned, they go to a copy of the learner, which is then dropped.
 func (c *Chain) Again(learned bool, add func() error) error {
-	onUnmatched, learner := c.config.OnUnmatched, c.Learner()
-	c.config.OnUnmatched = nil
+	onUnmatched, learner := c.onUnmatched, c.Learner()
+	c.onUnmatched = nil
 	if !learned {
 		c.teach(learner.Clone())
 	}
 	taught := c.learner
 	err := add()
 	c.middle.halt()
-	c.config.OnUnmatched = onUnmatched
+	c.onUnmatched = onUnmatched
 	if !learned && c.learner == taught { // or else the history has begun, and the old learner cannot read it
 		c.teach(learner)
 	}

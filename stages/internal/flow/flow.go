@@ -20,8 +20,6 @@ import (
 	"github.com/etastream/etastream/stages/internal/history"
 	"github.com/etastream/etastream/stages/internal/hold"
 	"github.com/etastream/etastream/stages/internal/learn"
-	"github.com/etastream/etastream/stages/internal/match"
-	"github.com/etastream/etastream/stages/internal/order"
 	"github.com/etastream/etastream/stages/internal/shape"
 )
 
@@ -29,9 +27,7 @@ import (
 type Chain struct {
 	config Config
 
-	shape   *shape.Stage
-	order   *order.Stage
-	match   *match.Stage
+	*front
 	middle  middle
 	learner *learn.Learner
 
@@ -70,9 +66,7 @@ type middle interface {
 // New returns a chain that has seen nothing.
 func New(config Config) *Chain {
 	c := &Chain{config: config, faults: encode.NewFaultLog(config.Log, "row rejected"), reporter: reporter{log: config.Log}}
-	c.shape = shape.New(shapeSpec(config.Job))
-	c.order = order.New(slack(config.Job))
-	c.match = match.New(matchSpec(config, func(f *event.Fact) { c.middle.take(f) }, c.refuse), config.Log)
+	c.front = newFront(config, func(f *event.Fact) { c.middle.take(f) })
 	c.local = newLocal(c)
 	c.middle = c.local
 	c.local.startLearning()
@@ -112,21 +106,6 @@ func (c *Chain) addEvent(b *shape.Batch, row int, at event.Place) *encode.Fault 
 	}
 	c.match.AddEvent(e)
 	return nil
-}
-
-func (c *Chain) addLabel(b *shape.Batch, row int, at event.Place) *encode.Fault {
-	l, fault := c.shape.Label(b, row, at)
-	if fault != nil {
-		return fault
-	}
-	c.match.AddLabel(l)
-	return nil
-}
-
-func (c *Chain) refuse(l event.Label, cause error) {
-	if c.config.OnUnmatched != nil {
-		c.config.OnUnmatched(l.Origin, c.shape.LabelRow(l), cause)
-	}
 }
 
 // learn gives the learner the rows that are due, if any are.

@@ -92,7 +92,7 @@ func TestAChangeOfPlanSurvivesKillsAndLeaksNothing(t *testing.T) {
 		}
 	})
 	killed.finish()
-	if !sameBits(calm.scores(), killed.scores()) || !slices.Equal(calm.History(), killed.History()) || !reflect.DeepEqual(calm.Status(), killed.Status()) {
+	if !calm.sameAs(killed) {
 		t.Error("kills change the forecasts, the history or the counts")
 	}
 

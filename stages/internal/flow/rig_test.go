@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -216,4 +217,9 @@ func (r *rig) labelsBy(column string) map[float64]int {
 
 func sameBits(a, b []float64) bool {
 	return slices.EqualFunc(a, b, func(x, y float64) bool { return math.Float64bits(x) == math.Float64bits(y) })
+}
+
+// sameAs reports whether two rigs have the same forecasts, history and counts, to the bit.
+func (r *rig) sameAs(other *rig) bool {
+	return sameBits(r.scores(), other.scores()) && slices.Equal(r.History(), other.History()) && reflect.DeepEqual(r.Status(), other.Status())
 }

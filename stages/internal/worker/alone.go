@@ -104,7 +104,7 @@ func (l *leader) stint(p *feed.Pump) time.Duration {
 // publishAside saves and publishes a copy of the learner, and goes on reading meanwhile.
 // Until it returns, the publisher and the session belong to the goroutine that does so.
 func (l *leader) publishAside(ctx context.Context, p *feed.Pump) (err error) {
-	if err := l.sendHistory(ctx, l.relay.SendAll); err != nil {
+	if err := l.history.give(ctx, outlet.SendAll); err != nil {
 		return err
 	}
 	work, occasion := l.work(publish.Routine), publish.Routine
@@ -120,7 +120,7 @@ func (l *leader) publishAside(ctx context.Context, p *feed.Pump) (err error) {
 	for err == nil && len(saved) == 0 && !p.Source.Finished() && !p.Outrun() && l.w.Rejects.TooMany() == nil {
 		err = catchingDisk(func() error { return l.pump(ctx, p) }) // since the save must be waited for
 		if err == nil {
-			err = l.sendHistoryAside(ctx)
+			err = l.history.giveAside(ctx)
 		}
 	}
 	err = cmp.Or(<-saved, err)

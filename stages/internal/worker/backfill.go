@@ -38,8 +38,8 @@ func (l *leader) backfill(ctx context.Context) (over bool, err error) {
 		return true, errors.New(text)
 	}
 	at.Files = all.digest
-	rejects := &feed.FileRejects{Limit: l.w.cfg.Kafka.MaxRejectShare}
-	err = l.learnFiles(ctx, all, rejects)
+	b := &backfiller{leader: l, rejects: feed.FileRejects{Limit: l.w.cfg.Kafka.MaxRejectShare}}
+	err = b.learnFiles(ctx, all)
 	if errors.Is(err, errOver) {
 		return true, nil
 	}
@@ -47,8 +47,8 @@ func (l *leader) backfill(ctx context.Context) (over bool, err error) {
 		return true, err
 	}
 	// After a restart, the rows so far may be only the last few of many.
-	if err := rejects.TooManySoFar(); err != nil && !begun {
-		return true, l.stopBackfill(err)
+	if err := b.rejects.TooManySoFar(); err != nil && !begun {
+		return true, b.stop(err)
 	}
 	at.Done = true
 	if l.empty() {
@@ -81,10 +81,16 @@ func openExport(cfg *config.Config) (export, error) {
 	return export{rows, &labels, rows.Digest() + labels.Digest()}, nil
 }
 
-// stopBackfill adds the ways on to the reason. Nothing is saved, so that a restart meets the same rows.
-func (l *leader) stopBackfill(reason error) error {
+// backfiller is a leader on its way through them.
+type backfiller struct {
+	*leader
+	rejects feed.FileRejects
+}
+
+// stop adds the ways on to the reason. Nothing is saved, so that a restart meets the same rows.
+func (b *backfiller) stop(reason error) error {
 	mend := "Mend the files or the config and run again"
-	if l.publisher.Base().Progress.Backfill.Files != "" {
+	if b.publisher.Base().Progress.Backfill.Files != "" {
 		mend = "Mend the files or the config, drop what was learned from them with 'pipeline reset', and run again"
 	}
 	return fmt.Errorf("--backfill: %w. %s; or, to go on without such rows, raise kafka.max_reject_share (1 allows all)", reason, mend)
@@ -92,16 +98,16 @@ func (l *leader) stopBackfill(reason error) error {
 
 // learnFiles takes events that have a time from all the files together, and counts its position
 // in that order. Other rows it takes file by file.
-func (l *leader) learnFiles(ctx context.Context, all export, rejects *feed.FileRejects) error {
-	if l.chain.Timed() {
-		err := l.learnFile(ctx, all.rows, all.labels, rejects)
+func (b *backfiller) learnFiles(ctx context.Context, all export) error {
+	if b.chain.Timed() {
+		err := b.learnFile(ctx, all.rows, all.labels)
 		if err == nil {
-			l.chain.Cover()
+			b.chain.Cover()
 		}
 		return err
 	}
-	for at := &l.progress.Backfill; at.File < len(all.rows.Parts); at.File++ {
-		if err := l.learnFile(ctx, all.rows.Parts[at.File], nil, rejects); err != nil {
+	for at := &b.progress.Backfill; at.File < len(all.rows.Parts); at.File++ {
+		if err := b.learnFile(ctx, all.rows.Parts[at.File], nil); err != nil {
 			return err
 		}
 		at.Row = 0
@@ -109,33 +115,33 @@ func (l *leader) learnFiles(ctx context.Context, all export, rejects *feed.FileR
 	return nil
 }
 
-func (l *leader) learnFile(ctx context.Context, file files.File, labels *files.File, rejects *feed.FileRejects) error {
-	at := &l.progress.Backfill
-	l.w.log.Info("backfilling", "file", file.Name, "from_row", at.Row)
+func (b *backfiller) learnFile(ctx context.Context, file files.File, labels *files.File) error {
+	at := &b.progress.Backfill
+	b.w.log.Info("backfilling", "file", file.Name, "from_row", at.Row)
 	offer := func() error {
-		if l.empty() || rejects.Doubtful() { // the next rows will tell
+		if b.empty() || b.rejects.Doubtful() { // the next rows will tell
 			return nil
 		}
-		return l.save(ctx, publish.Final)
+		return b.save(ctx, publish.Final)
 	}
 	between := func() error {
-		if err := l.chain.Flush(); err != nil {
+		if err := b.chain.Flush(); err != nil {
 			return err
 		}
-		if err := rejects.TooMany(); err != nil {
-			return l.stopBackfill(err)
+		if err := b.rejects.TooMany(); err != nil {
+			return b.stop(err)
 		}
-		l.observe(nil)
-		l.publisher.Changed(time.Now())
-		over, err := l.attend(ctx, false, false, offer)
+		b.observe(nil)
+		b.publisher.Changed(time.Now())
+		over, err := b.attend(ctx, false, false, offer)
 		if over && err == nil {
 			return errOver
 		}
 		return err
 	}
 	pass := feed.File{
-		Config: l.w.cfg, Log: l.w.log, Rows: file, Labels: labels, Continued: true,
-		Taken: &at.Row, LabelsTaken: &at.Labels, Rejects: rejects, Between: between,
+		Config: b.w.cfg, Log: b.w.log, Rows: file, Labels: labels, Continued: true,
+		Taken: &at.Row, LabelsTaken: &at.Labels, Rejects: &b.rejects, Between: between,
 	}
-	return pass.Into(ctx, l.chain)
+	return pass.Into(ctx, b.chain)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/etastream/etastream/stages/internal/event/spill"
 	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/publish"
-	"github.com/etastream/etastream/stages/internal/relay"
 	"github.com/etastream/etastream/stages/internal/source"
 	"github.com/etastream/etastream/stages/internal/store"
 )
@@ -31,9 +30,7 @@ type leader struct {
 	scoring   *predict.Predictor // the live model, as the chain was last given it
 
 	chief   *crew.Chief // nil unless other workers could share the chain
-	relay   outlet
-	history relay.Served // as it was last given to the relay
-	oldest  int64        // the edition that it then had
+	history *historian
 }
 
 func (w *worker) lead(ctx context.Context) error {
@@ -60,7 +57,7 @@ func (w *worker) withLeader(ctx context.Context, work func(*leader, context.Cont
 		if err != nil {
 			return err
 		}
-		defer l.relay.Close()
+		defer l.history.relay.Close()
 		return work(l, ctx)
 	})
 }
@@ -86,7 +83,7 @@ func (w *worker) newLeader(ctx context.Context, disk *spill.Folder, chief *crew.
 	}
 	l.progress = l.head.Progress.Clone()
 	l.publisher.Begin(l.head, publish.Work{Learner: l.chain.Learner(), Status: l.chain.Status()})
-	l.relay = l.openOutlet(ctx)
+	l.history = w.newHistorian(ctx, l.chain)
 	return l, nil
 }
 
@@ -138,7 +135,7 @@ func (l *leader) attend(ctx context.Context, finished, quiet bool, offer func() 
 	if failure := l.w.Rejects.TooMany(); failure != nil || finished || relieved || l.w.stopping.Err() != nil {
 		return true, l.end(ctx, failure, finished)
 	}
-	if err := l.sendHistory(ctx, l.relay.Send); err != nil {
+	if err := l.history.give(ctx, outlet.Send); err != nil {
 		return true, err
 	}
 	if err := l.publisher.Tell(ctx, l.troubles()); err != nil {
@@ -171,7 +168,7 @@ func (l *leader) end(ctx context.Context, failure error, finished bool) error {
 	case l.publisher.Unstored():
 		err = l.save(ctx, publish.StoreOnly)
 	default:
-		err = l.sendHistory(ctx, l.relay.Sync)
+		err = l.history.give(ctx, outlet.Sync)
 	}
 	if err != nil {
 		return err
@@ -240,7 +237,7 @@ func (l *leader) serve() {
 }
 
 func (l *leader) work(occasion publish.Occasion) publish.Work {
-	w := publish.Work{Learner: l.chain.Learner(), Relay: l.relay, Status: l.status(), Progress: l.progress}
+	w := publish.Work{Learner: l.chain.Learner(), Relay: l.history.relay, Status: l.status(), Progress: l.progress}
 	w.Sharing, w.Troubles = l.terms(), l.troubles()
 	if l.chain.Timed() && (occasion < publish.Routine || !l.chain.Repeatable() || !l.publisher.MayReplay(w)) {
 		w.Stream = l.chain.Save()
@@ -249,7 +246,7 @@ func (l *leader) work(occasion publish.Occasion) publish.Work {
 }
 
 func (l *leader) save(ctx context.Context, occasion publish.Occasion) error {
-	if err := l.sendHistory(ctx, l.relay.Sync); err != nil {
+	if err := l.history.give(ctx, outlet.Sync); err != nil {
 		return err
 	}
 	return l.publisher.Save(ctx, l.work(occasion), occasion)

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 
+	"github.com/etastream/etastream/stages/internal/flow"
 	"github.com/etastream/etastream/stages/internal/publish"
 	"github.com/etastream/etastream/stages/internal/relay"
 )
@@ -16,39 +17,52 @@ type outlet interface {
 	Close()
 }
 
-func (l *leader) openOutlet(ctx context.Context) outlet {
+// historian gives a chain's history to its outlet. Before that goes out without the sums of retired
+// features, the models that read those must be barred from a rollback, which takes the publisher.
+type historian struct {
+	chain     *flow.Chain
+	publisher *publish.Publisher
+	relay     outlet
+
+	given  relay.Served // last
+	oldest int64        // the edition that it then had
+}
+
+func (w *worker) newHistorian(ctx context.Context, chain *flow.Chain) *historian {
+	h := &historian{chain: chain, publisher: w.Publisher}
 	switch {
-	case l.chain.Shared():
-		return l.chain.Relay()
-	case l.head.Standby:
-		return (*relay.Relay)(nil)
+	case chain.Shared():
+		h.relay = chain.Relay()
+	case w.Publisher.Base().Standby:
+		h.relay = (*relay.Relay)(nil)
+	default:
+		h.relay = relay.New(ctx, w.cfg, w.Session.Client, w.log)
 	}
-	return relay.New(ctx, l.w.cfg, l.w.Session.Client, l.w.log)
+	return h
 }
 
-// cleared reports whether the history is as it was last given to the relay, but for its sums.
-func (l *leader) cleared() bool {
-	return l.chain.Served() == l.history.Store && l.chain.Editions().Oldest == l.oldest
+// cleared reports whether the history is as it was last given, but for its sums.
+func (h *historian) cleared() bool {
+	return h.chain.Served() == h.given.Store && h.chain.Editions().Oldest == h.oldest
 }
 
-// sendHistory passes the history to one of the relay's methods. Before it goes out without the sums of
-// retired features, the models that read those must be barred from a rollback. That takes the publisher.
-func (l *leader) sendHistory(ctx context.Context, send func(context.Context, relay.Served) error) error {
-	if !l.cleared() {
-		l.oldest = l.chain.Editions().Oldest
-		if err := l.publisher.Outdate(ctx, l.oldest); err != nil {
+// give passes the history to one of the outlet's methods.
+func (h *historian) give(ctx context.Context, send func(outlet, context.Context, relay.Served) error) error {
+	if !h.cleared() {
+		h.oldest = h.chain.Editions().Oldest
+		if err := h.publisher.Outdate(ctx, h.oldest); err != nil {
 			return err
 		}
 	}
-	base := l.publisher.Base()
-	l.history = relay.Served{Store: l.chain.Served(), Lineage: base.HistoryLineage(), Fence: base.Sequence}
-	return send(ctx, l.history)
+	base := h.publisher.Base()
+	h.given = relay.Served{Store: h.chain.Served(), Lineage: base.HistoryLineage(), Fence: base.Sequence}
+	return send(h.relay, ctx, h.given)
 }
 
-// sendHistoryAside is for when the publisher is in use. A history under a new plan waits for it.
-func (l *leader) sendHistoryAside(ctx context.Context) error {
-	if !l.cleared() {
+// giveAside is for when the publisher is in use. A history under a new plan waits for it.
+func (h *historian) giveAside(ctx context.Context) error {
+	if !h.cleared() {
 		return nil
 	}
-	return l.relay.Send(ctx, l.history)
+	return h.relay.Send(ctx, h.given)
 }

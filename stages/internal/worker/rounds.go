@@ -14,8 +14,11 @@ import (
 // contribution joins a later round.
 const stragglerWait = time.Second
 
-// gathering is the contributions to the round that the leader will merge next.
-type gathering struct {
+// chair is a leader in rounds, with the contributions to the one that it will merge next.
+type chair struct {
+	*leader
+	own *share
+
 	seen     map[string]bool
 	accepted []*store.Contribution
 	since    time.Time
@@ -50,18 +53,18 @@ func (l *leader) together(ctx context.Context) error {
 	if err := own.open(ctx, l.chain.Learner(), l.terms(), l.progress); err != nil {
 		return err
 	}
-	round := gathering{seen: map[string]bool{}}
+	c := &chair{leader: l, own: own, seen: map[string]bool{}}
 	for {
 		if l.publisher.Base().Sharing != l.terms() || l.publisher.Unstored() { // at the start, or after a former leader's last write
 			if err := l.save(ctx, publish.StoreOnly); err != nil {
 				return err
 			}
 		}
-		if err := l.gather(ctx, own, &round); err != nil {
+		if err := c.gather(ctx); err != nil {
 			return err
 		}
-		if l.complete(&round) {
-			if err := l.merge(ctx, &round); err != nil || l.terms() == "" {
+		if c.complete() {
+			if err := c.merge(ctx); err != nil || l.terms() == "" {
 				return err
 			}
 			l.pace.note(l.rows(), l.progress.Behind())
@@ -70,7 +73,7 @@ func (l *leader) together(ctx context.Context) error {
 				l.sharing = false
 				return nil
 			}
-			if err := l.reopen(ctx, own); err != nil {
+			if err := c.reopen(ctx); err != nil {
 				return err
 			}
 		}
@@ -82,97 +85,97 @@ func (l *leader) together(ctx context.Context) error {
 	}
 }
 
-func (l *leader) reopen(ctx context.Context, own *share) error {
+func (c *chair) reopen(ctx context.Context) error {
 	switch {
-	case own.idle():
-		return own.refresh(ctx, l.chain.Learner(), l.terms(), l.progress)
-	case own.pump == nil || own.terms != l.terms():
-		return own.open(ctx, l.chain.Learner(), l.terms(), l.progress)
+	case c.own.idle():
+		return c.own.refresh(ctx, c.chain.Learner(), c.terms(), c.progress)
+	case c.own.pump == nil || c.own.terms != c.terms():
+		return c.own.open(ctx, c.chain.Learner(), c.terms(), c.progress)
 	}
 	return nil
 }
 
 // gather works on the leader's own share, and collects the others' contributions.
-func (l *leader) gather(ctx context.Context, own *share, round *gathering) error {
+func (c *chair) gather(ctx context.Context) error {
 	var offers []*store.Contribution
 	wait := tick
-	if own.pump != nil {
-		c, err := own.step(ctx)
+	if c.own.pump != nil {
+		offer, err := c.own.step(ctx)
 		if err != nil {
 			return err
 		}
 		wait = 0
-		if c != nil {
-			offers = append(offers, c)
+		if offer != nil {
+			offers = append(offers, offer)
 		}
 	}
-	if err := l.w.Session.State.Sync(ctx, wait); err != nil {
+	if err := c.w.Session.State.Sync(ctx, wait); err != nil {
 		return err
 	}
-	theirs, err := l.w.Session.State.Offers(ctx, func(id string) bool { return round.seen[id] })
-	for _, c := range append(offers, theirs...) {
-		round.seen[c.ID] = true
-		if round.since.IsZero() {
-			round.since = time.Now()
+	theirs, err := c.w.Session.State.Offers(ctx, func(id string) bool { return c.seen[id] })
+	for _, offer := range append(offers, theirs...) {
+		c.seen[offer.ID] = true
+		if c.since.IsZero() {
+			c.since = time.Now()
 		}
-		if c.Sharing == l.terms() && c.Follows(l.progress) && !slices.ContainsFunc(c.Partitions, round.covers) {
-			round.accepted = append(round.accepted, c)
+		if offer.Sharing == c.terms() && offer.Follows(c.progress) && !slices.ContainsFunc(offer.Partitions, c.covers) {
+			c.accepted = append(c.accepted, offer)
 		}
 	}
 	return err
 }
 
-func (g *gathering) covers(partition message.Partition) bool {
-	return slices.ContainsFunc(g.accepted, func(c *store.Contribution) bool { return slices.Contains(c.Partitions, partition) })
+func (c *chair) covers(partition message.Partition) bool {
+	return slices.ContainsFunc(c.accepted, func(offer *store.Contribution) bool { return slices.Contains(offer.Partitions, partition) })
 }
 
 // complete reports whether the round has waited for all that it should. Waiting
 // for every backlog keeps a fast worker's partitions from crowding out the others.
-func (l *leader) complete(round *gathering) bool {
-	if round.since.IsZero() {
+func (c *chair) complete() bool {
+	if c.since.IsZero() {
 		return false
 	}
-	if len(round.accepted) < len(round.seen) || time.Since(round.since) > stragglerWait {
+	if len(c.accepted) < len(c.seen) || time.Since(c.since) > stragglerWait {
 		return true // a worker that is refused should hear of it at once
 	}
-	if l.w.stopping.Err() != nil || l.w.Rejects.TooMany() != nil {
+	if c.w.stopping.Err() != nil || c.w.Rejects.TooMany() != nil {
 		return true
 	}
-	for _, p := range l.w.Input.All(l.w.assignment.Total) {
-		if l.progress.Lag(p) > 0 && l.progress.Positions[p].Offset < l.w.Input.Limit(p) && !round.covers(p) {
+	for _, p := range c.w.Input.All(c.w.assignment.Total) {
+		if c.progress.Lag(p) > 0 && c.progress.Positions[p].Offset < c.w.Input.Limit(p) && !c.covers(p) {
 			return false
 		}
 	}
 	return true
 }
 
-func (l *leader) merge(ctx context.Context, round *gathering) error {
-	if len(round.accepted) > 0 {
+func (c *chair) merge(ctx context.Context) error {
+	if len(c.accepted) > 0 {
 		var works [][]byte
-		for _, c := range round.accepted {
-			works = append(works, c.Work)
+		for _, offer := range c.accepted {
+			works = append(works, offer.Work)
 		}
-		counted, err := l.chain.Learner().Merge(works)
+		counted, err := c.chain.Learner().Merge(works)
 		if err != nil {
-			l.w.log.Error("a round could not be merged, and will be done again", "cause", err)
-			return l.dismiss(ctx, round, publish.ErrOvertaken)
+			c.w.log.Error("a round could not be merged, and will be done again", "cause", err)
+			return c.dismiss(ctx, publish.ErrOvertaken)
 		}
-		for i := 0; counted && i < len(round.accepted); i++ {
-			round.accepted[i].Apply(&l.progress)
+		for i := 0; counted && i < len(c.accepted); i++ {
+			c.accepted[i].Apply(&c.progress)
 		}
-		l.publisher.Changed(round.since)
-		if err := l.save(ctx, publish.StoreOnly); err != nil {
+		c.publisher.Changed(c.since)
+		if err := c.save(ctx, publish.StoreOnly); err != nil {
 			return err
 		}
 	}
-	return l.dismiss(ctx, round, nil)
+	return c.dismiss(ctx, nil)
 }
 
 // dismiss ends a round, and returns the given outcome unless that fails.
-func (l *leader) dismiss(ctx context.Context, round *gathering, outcome error) error {
-	if err := l.w.Session.State.Dismiss(ctx, func(id string) bool { return round.seen[id] }); err != nil {
+func (c *chair) dismiss(ctx context.Context, outcome error) error {
+	if err := c.w.Session.State.Dismiss(ctx, func(id string) bool { return c.seen[id] }); err != nil {
 		return err
 	}
-	*round = gathering{seen: map[string]bool{}}
+	c.seen, c.accepted, c.since = map[string]bool{}, nil, time.Time{}
 	return outcome
 }

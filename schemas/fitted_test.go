@@ -15,7 +15,7 @@ import (
 	"github.com/etastream/etastream/internal/predict"
 )
 
-// askedVector is one line of a format 2 model's vectors.
+// askedVector is one line of the vectors of a model from format 2 on.
 type askedVector struct {
 	vector
 	Asks predict.Asks `json:"asks"`
@@ -23,18 +23,33 @@ type askedVector struct {
 
 const smallKernels = "kernels: [{type: linear}, {type: gaussian, features: 16}]\nmkl: {norm: 2, lambda: 1e-3}\n"
 
-var secondRecipes = map[string]struct {
+// fitRecipes are by the path of their model. The format in it is that of the release which made them.
+var fitRecipes = map[string]struct {
 	config string
 	asks   predict.Asks
 }{
-	"history": {
+	"format2/history": {
 		"data: {label: fraud, id: id, time: time, zone: America/New_York, features: [amount, terminal], warmup: 512}\n" +
 			"history: {keys: [card, terminal, [terminal, $hour]], half_lives: [1h, none], max_keys: 600}\n" + smallKernels,
 		predict.Asks{Explain: true, Threshold: 0.05},
 	},
-	"nested": {
+	"format2/nested": {
 		"data: {label: amount, features: [time, shop.region, shop.tags, shop.size], required: [shop.size], warmup: 512}\n" + smallKernels,
 		predict.Asks{Explain: true, Interval: 0.87},
+	},
+	"format3/history": {
+		"data: {label: fraud, id: id, time: time, features: [amount, terminal], warmup: 512}\n" + smallKernels,
+		predict.Asks{Explain: true, Threshold: 0.05},
+	},
+	"format3/quantile": {
+		"data: {label: amount, derive: {large: 'shop.size > 1', name: 'shop.region ?? \"none\"'}, features: [time, large, name], warmup: 512}\n" +
+			"kernels: [{type: linear}, {type: gaussian, features: 16}]\nmkl: {loss: quantile, quantile: 0.9, lambda: 1e-3}\n",
+		predict.Asks{Explain: true},
+	},
+	"format3/poisson": {
+		"data: {label: amount, features: [time, shop.region, shop.size], warmup: 512}\n" +
+			"kernels: [{type: linear}, {type: gaussian, features: 16}]\nmkl: {loss: poisson, lambda: 1e-3}\n",
+		predict.Asks{},
 	},
 }
 
@@ -60,9 +75,9 @@ func paymentRows() (rows []map[string]any) {
 	return rows
 }
 
-func TestVectorsOfFormat2(t *testing.T) {
-	for name, r := range secondRecipes {
-		rows, path := paymentRows(), filepath.Join("..", "format2", name)
+func TestVectorsOfLaterFormats(t *testing.T) {
+	for name, r := range fitRecipes {
+		rows, path := paymentRows(), filepath.Join("..", name)
 		p := open(t, fixture(t, path+".model", func() []byte {
 			config := filepath.Join(t.TempDir(), "recipe.yaml")
 			check(t, os.WriteFile(config, []byte(r.config), 0o644))
