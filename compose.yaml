@@ -1,5 +1,5 @@
 # Apache Kafka and one job, for trying things out: docker compose up --build
-# From the host, Kafka is at 127.0.0.1:9092 and metrics at http://127.0.0.1:9464/metrics.
+# From the host, Kafka is at 127.0.0.1:9092 and the status page at http://127.0.0.1:9464/.
 name: etastream
 
 services:

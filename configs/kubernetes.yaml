@@ -1,6 +1,6 @@
 # A job's worker, and one that stands by or shares the work.
 # They need no disk, no stable names and no way to reach each other:
-# Kafka's consumer group shares out the partitions.
+# they share the work through Kafka, if the input has a partition for each.
 apiVersion: v1
 kind: ConfigMap
 metadata:
