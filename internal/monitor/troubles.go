@@ -38,7 +38,10 @@ func (m *Monitor) troubles() []schemas.Trouble {
 	}
 	live := m.Live.Get()
 	all = append(all, m.stalled(), m.kafkaSilent(), report.Held(s.Held), report.Useless(live != nil && live.Update.NoBetterThanConstant))
-	all = append(all, m.recent.rejecting(), m.recent.backlog(), m.idle())
+	all = append(all, m.recent.backlog())
+	if s.reads() {
+		all = append(all, m.recent.rejecting(), m.idle())
+	}
 	if s.Scoring && live == nil {
 		all = append(all, schemas.Trouble{Kind: schemas.NoModel, Text: "there is no model to score with yet: check that the training job runs"})
 	}
@@ -136,12 +139,15 @@ func (r *recent) backlog() schemas.Trouble {
 	return schemas.Trouble{Kind: schemas.Behind, Text: text}
 }
 
-// idle is not for a worker that reads nothing, or has more to read.
+// reads reports whether the worker takes any input. One that does not has the leader's verdict on it.
+func (s *Sample) reads() bool { return !s.Spare && (!s.Shares || s.Join != nil) }
+
+// idle is not for a worker that has more to read.
 func (m *Monitor) idle() schemas.Trouble {
 	s, now := &m.status, m.recent.now()
 	never := now.taken == 0 && now.rejected == 0
 	switch {
-	case s.Spare, s.Shares && s.Join == nil, now.backlog > 0, !never && s.Observed.Sub(m.recent.came) <= window:
+	case now.backlog > 0, !never && s.Observed.Sub(m.recent.came) <= window:
 		return schemas.Trouble{}
 	case s.Uncommitted > 0:
 		text := fmt.Sprintf("%d messages cannot be read until a transaction ends: if that is unusual, check the producers", s.Uncommitted)

@@ -63,6 +63,9 @@ func TestTroublesComeAndGoWithTheirCauses(t *testing.T) {
 			s.RejectedMessages = min(max(second-20, 0), 30)
 			s.Rows = 1 + second - s.RejectedMessages
 		}, "[] [input_rejected] []"},
+		"a helper, which takes no row": {func(_ *Monitor, s *Sample, _ int64) {
+			s.Shares, s.Rows, s.Read, s.RejectedMessages = true, 0, 0, 1
+		}, "[]"},
 		"rows without a label": {func(_ *Monitor, s *Sample, _ int64) { s.RejectedRows = map[string]int64{"no_label": 9 * s.Rows} }, "[]"},
 		"no row ever":          {func(_ *Monitor, s *Sample, _ int64) { s.Rows, s.Read = 0, 0 }, "[idle]"},
 		"a new column on an idle topic": {func(_ *Monitor, s *Sample, _ int64) {

@@ -31,8 +31,8 @@ type Group interface {
 	Regrouped() <-chan struct{}
 }
 
-// Chief is the leader's side. It calls the roll whenever the group changes, and ends its term if a member
-// no longer answers. Its methods work on nil, which has no helper.
+// Chief is the leader's side. It calls the roll whenever the group changes, and now and then, and ends its term
+// if a member no longer answers. Its methods work on nil, which has no helper.
 type Chief struct {
 	Muster
 	life    context.Context
@@ -48,7 +48,8 @@ type Chief struct {
 const (
 	// A call is repeated for workers that had not found the topic yet. Only a dead one makes it last.
 	callEvery, callLasts = 250 * time.Millisecond, 3 * time.Second
-	// recallEvery is for workers that have partitions and do not answer, as those of an earlier release.
+	// recallEvery is for what the group does not show: a worker that has partitions and does not answer,
+	// as one of an earlier release, and one that dies after it has left the group.
 	recallEvery = 10 * time.Second
 )
 
@@ -106,7 +107,7 @@ func (c *Chief) preside(called func()) error {
 			c.note(b, hands)
 			called()
 			var recall <-chan time.Time
-			if !complete {
+			if !complete || len(hands) > 0 {
 				recall = time.After(recallEvery)
 			}
 			select {

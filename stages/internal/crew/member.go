@@ -66,7 +66,9 @@ func (m *Member) hear(ctx context.Context, b *board, n notice) error {
 		if hand := m.hand.Load(); hand != nil {
 			ctx, cancel := context.WithTimeout(ctx, callLasts)
 			defer cancel()
-			return b.post(ctx, notice{Call: n.Call, Hand: hand})
+			answer := m.term.end()
+			answer.Call, answer.Hand = n.Call, hand
+			return b.post(ctx, answer)
 		}
 	}
 	return nil

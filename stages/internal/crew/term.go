@@ -62,15 +62,25 @@ func (t *term) hear(n notice) {
 	}
 }
 
-// tell tries only briefly. The others also learn of a worker's end from the consumer group.
-func (t *term) tell(ctx context.Context) {
+// end returns the notice of an end that this worker has made, or else an empty one.
+func (t *term) end() notice {
+	if t == nil {
+		return notice{}
+	}
 	ended, own := context.Cause(t.Life).(*Ended) //nolint:errorlint // one that was heard is wrapped
 	if !own {
-		return
+		return notice{}
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	_ = t.board.post(ctx, notice{Term: t.id, Ended: ended})
+	return notice{Term: t.id, Ended: ended}
+}
+
+// tell tries only briefly. The leader also learns of a helper's end at the next roll call.
+func (t *term) tell(ctx context.Context) {
+	if end := t.end(); end.Ended != nil {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		_ = t.board.post(ctx, end)
+	}
 }
 
 // close returns once the others have been told.

@@ -60,11 +60,18 @@ func TestWorkPassesAndAFailureEndsTheTermForAll(t *testing.T) {
 
 func TestATermEndsWithoutAWorkerThatIsSilent(t *testing.T) {
 	t.Parallel()
-	j, g, m, leader, _ := pair(t)
-	m.Mute()
-	g.change()
-	j.Until("the term has ended", func() bool { return leader.Life.Err() != nil })
-	if ended, _ := errors.AsType[*crew.Ended](context.Cause(leader.Life)); ended == nil || ended.Failed {
-		t.Errorf("it ends with %v", context.Cause(leader.Life))
+	for name, regroup := range map[string]bool{"the group changes": true, "it had left the group": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j, g, m, leader, _ := pair(t)
+			m.Mute()
+			if regroup {
+				g.change()
+			}
+			j.Until("the term has ended", func() bool { return leader.Life.Err() != nil })
+			if ended, _ := errors.AsType[*crew.Ended](context.Cause(leader.Life)); ended == nil || ended.Failed {
+				t.Errorf("it ends with %v", context.Cause(leader.Life))
+			}
+		})
 	}
 }

@@ -65,8 +65,11 @@ func (w *worker) linger(ctx context.Context) {
 	}
 	w.member.Offer(crew.Hand{Partitions: w.assignment.Partitions, Leaving: true})
 	w.group.Close()
-	longest := time.Now().Add(drainTime - patience)
-	for ctx.Err() == nil && w.staff.Working() && w.staff.Idle() < patience && time.Now().Before(longest) {
+	left := time.Now()
+	for ctx.Err() == nil && w.staff.Working() && time.Since(left) < drainTime-patience {
+		if min(w.staff.Idle(), time.Since(left)) >= patience {
+			return
+		}
 		time.Sleep(tick)
 	}
 }
