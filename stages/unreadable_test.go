@@ -51,6 +51,26 @@ func TestLabelsThatCannotBeReadAreATrouble(t *testing.T) {
 	w.stop()
 }
 
+func TestAModelDoesNotQuoteARejectedLabel(t *testing.T) {
+	mostlyArithmetic(t)
+	j, stream := newJob(t, 1, jsonInput).OnPayments(1), payments.New(6)
+	j.SendPayments(stream.Draw(3000), 100, 1)
+	w := startWorker(j, false)
+	j.AwaitEvents(3000)
+	bad := kafka.Record{Value: []byte(`{"id": 1, "reported": "ada@example.com"}`)}
+	j.Produce(j.Config.Labels.Input, 0, slices.Repeat([]kafka.Record{bad}, 20)...)
+	j.SendEvents(stream.Draw(2000), 100, 1)
+	var u *schemas.Update
+	j.Until("the live model has the trouble", func() bool {
+		u, _ = j.Live()
+		return has(u.Troubles, schemas.LabelsRejected)
+	})
+	if text := fmt.Sprint(u.Troubles); strings.Contains(text, "example.com") || !strings.Contains(text, "labels.time") {
+		t.Errorf("the model says %s", text)
+	}
+	w.await("example.com")
+}
+
 func TestARunToTheEndNamesTheLabelsMissingColumn(t *testing.T) {
 	mostlyArithmetic(t)
 	for name, wait := range map[string]string{"all events wait": "1000h", "most waits are over": "6h"} {

@@ -3,7 +3,6 @@ package feed
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -135,7 +134,7 @@ func (r *Rejects) LabelFailure() error {
 	if !r.labels.failing() {
 		return nil
 	}
-	return errors.New(r.labels.trouble(r.cfg).Text)
+	return fmt.Errorf("%s; the last cause was: %w", r.labels.advice(r.cfg), r.labels.lastCause)
 }
 
 // Unmatched sets aside a label that found no event. That is no fault of its message.

@@ -66,11 +66,14 @@ func (w *labelWatch) failing() bool {
 	return w.troubled || share >= nearlyAll
 }
 
+// trouble goes into models, so it leaves out the cause, which may quote a value.
 func (w *labelWatch) trouble(cfg *config.Config) schemas.Trouble {
-	cause := w.lastCause.Error()
-	text := fmt.Sprintf("the recent messages of the label topic %s are nearly all rejected: check %s; the last cause was: %s",
-		cfg.Labels.Input, labelKeys(cfg, cause), cause)
-	return schemas.Trouble{Kind: schemas.LabelsRejected, Grave: true, Text: text}
+	return schemas.Trouble{Kind: schemas.LabelsRejected, Grave: true, Text: w.advice(cfg) + "; the log and the rejects topic have the causes"}
+}
+
+func (w *labelWatch) advice(cfg *config.Config) string {
+	const text = "the recent messages of the label topic %s are nearly all rejected: check %s"
+	return fmt.Sprintf(text, cfg.Labels.Input, labelKeys(cfg, w.lastCause.Error()))
 }
 
 // labelKeys returns the config keys to look at. It goes by the text, since a row's fault and
@@ -79,9 +82,9 @@ func labelKeys(cfg *config.Config, cause string) string {
 	names := func(column string) bool { return strings.Contains(cause, "column "+strconv.Quote(column)) }
 	switch {
 	case names(cfg.Labels.ID):
-		return "labels.id"
+		return fmt.Sprintf("labels.id and the column %q", cfg.Labels.ID)
 	case names(cfg.LabelTime()):
-		return "labels.time"
+		return fmt.Sprintf("labels.time and the column %q", cfg.LabelTime())
 	case slices.ContainsFunc(cfg.Data.Labels, names):
 		return "data.label and labels.value"
 	}
