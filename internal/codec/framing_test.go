@@ -27,6 +27,10 @@ func TestAvroFramingIsSettledForTheTopic(t *testing.T) {
 		{"name": "c", "type": "long"}, {"name": "d", "type": "long"}, {"name": "s", "type": "string"}]}`)
 	both := prefixed(12, nil, []byte("BDFH\x02x"))
 	bare, framed := []byte("\x02\x02\x02\x02\x00"), prefixed(12, nil, []byte("BDFH\x00"))
+	var varied [][]byte // as bare rows, their column c counts up
+	for c := range 20 {
+		varied = append(varied, prefixed(2*c<<16|12, nil, []byte("BDFH\x02x")))
+	}
 	const asFramed, asBare = "a: 33; b: 34; c: 35; d: 36; s: 'x'", "a: 0; b: 0; c: 0; d: 0; s: 'BDFH\x02x'"
 	for name, c := range map[string]struct {
 		topic         [][]byte
@@ -35,6 +39,7 @@ func TestAvroFramingIsSettledForTheTopic(t *testing.T) {
 		"framed":               {[][]byte{both, framed}, string(both), asFramed},
 		"framed, with a stray": {append(slices.Repeat([][]byte{framed}, 20), bare), string(both), asFramed},
 		"all fit both ways":    {slices.Repeat([][]byte{both}, 40), string(both), asFramed},
+		"all fit, by many ids": {varied, string(both), asBare},
 		"bare":                 {[][]byte{both, bare}, string(both), asBare},
 		"mixed":                {[][]byte{bare, framed}, string(both), "!both with Confluent's prefix and without"},
 		"mixed, and plain":     {[][]byte{bare, framed}, string(framed), "a: 33; b: 34; c: 35; d: 36; s: ''"},

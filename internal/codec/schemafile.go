@@ -77,6 +77,7 @@ const (
 
 const (
 	strayShare = 10 // a few stray messages do not make a topic mixed: up to one for so many others
+	mostIDs    = 8  // that one schema could have at a topic's start, from several registries or versions
 	enough     = 32 // messages settle a topic even if each can be read both ways
 )
 
@@ -135,8 +136,9 @@ func (f *avroFile) framing(ctx context.Context, message []byte) (framing, error)
 	return judge(bare, framed), nil
 }
 
-// count counts the records that can be read in only one way.
+// count counts the records that can be read in only one way. The others are bare if their ids are too many to be ids.
 func (f *avroFile) count(records []Record) (bare, framed int) {
+	ids := map[registry.ID]bool{}
 	for _, r := range records {
 		id, rest, err := registry.Unframe(r.framed())
 		asBare := r.Schema == "" && f.schema.Fits(r.Value)
@@ -146,7 +148,12 @@ func (f *avroFile) count(records []Record) (bare, framed int) {
 			bare++
 		case asFramed && !asBare:
 			framed++
+		case asFramed:
+			ids[id] = true
 		}
+	}
+	if len(ids) > mostIDs {
+		bare += len(ids)
 	}
 	return bare, framed
 }
