@@ -40,10 +40,8 @@ func New(p *predict.Predictor, from Source, keep []string) (*Scorer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("score: %w", err)
 	}
-	for _, c := range (Answer{empty, []string{}}).Columns() {
-		if slices.Contains(keep, c.Name) {
-			return nil, fmt.Errorf("score.keep names %q, which is also a column of the output", c.Name)
-		}
+	if err := (Answer{empty, []string{}}).Admits("score.keep", keep...); err != nil {
+		return nil, err
 	}
 	from.Options.Text = keep // so that a date order leaves kept strings as they are
 	return &Scorer{p, from, keep, p.Options(from.Options, keep...)}, nil
@@ -196,17 +194,12 @@ func (s *Scorer) encodeJSON(a Answer, b *table.Batch) ([]byte, error) {
 			return nil, err
 		}
 		for row := range b.Rows {
-			if !intact(column.At(row)) {
-				return nil, fmt.Errorf("%s: score.keep cannot pass on the nested value of %q: send it as a string", b.Place(row), name)
+			if err := Whole(name, column.At(row)); err != nil {
+				return nil, fmt.Errorf("%s: %w", b.Place(row), err)
 			}
 		}
 		kept[k] = *column
 		kept[k].Name = name
 	}
 	return a.JSON(kept...)
-}
-
-// intact reports whether a cell that was read from JSON holds all of its value.
-func intact(c table.Cell) bool {
-	return c.Kind != table.Other && !slices.ContainsFunc(c.Vec, func(v float64) bool { return v >= 1<<53 || v <= -1<<53 })
 }

@@ -166,15 +166,29 @@ func (in *Inline) encode(s scored, lo, hi int, shape predict.Result) ([]byte, er
 			a.Errors[i] = fault.Error()
 		}
 	}
-	var kept []table.Column
-	b := s.rows.Slice(lo, hi)
+	if err := cmp.Or(a.Admits("data.id", in.Config.Data.ID), a.Admits("score.keep", in.Config.Score.Keep...)); err != nil {
+		return nil, err
+	}
+	return a.Encode(codec.Writer(in.Config.Score.Format), in.kept(s.rows.Slice(lo, hi), a.Errors))
+}
+
+// kept returns the columns that lead an answer. A value that cannot be passed on is null, and is its row's error.
+func (in *Inline) kept(b *table.Batch, errors []string) (kept []table.Column) {
 	b.Sparse = true
 	for i, name := range append([]string{in.Config.Data.ID}, in.Config.Score.Keep...) {
-		if name != "" && (i == 0 || name != in.Config.Data.ID) {
-			column, _ := encode.Column(b, name)
-			kept = append(kept, *column)
-			kept[len(kept)-1].Name = name
+		if name == "" || i > 0 && name == in.Config.Data.ID {
+			continue
 		}
+		column, _ := encode.Column(b, name)
+		cells := make([]table.Cell, b.Rows)
+		for row := range cells {
+			if err := answer.Whole(name, column.At(row)); err != nil {
+				errors[row] = cmp.Or(errors[row], err.Error())
+			} else {
+				cells[row] = column.At(row)
+			}
+		}
+		kept = append(kept, table.Cells(name, cells))
 	}
-	return a.Encode(codec.Writer(in.Config.Score.Format), kept)
+	return kept
 }
