@@ -9,7 +9,6 @@ import (
 
 	"github.com/etastream/etastream/internal/demo/payments"
 	"github.com/etastream/etastream/internal/kafka"
-	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/testkit/jobtest"
 )
 
@@ -114,17 +113,18 @@ func TestWithoutTheWorkTopicOneWorkerDoesAll(t *testing.T) {
 }
 
 func TestAHelperOfAQuietJobStopsAfterASave(t *testing.T) {
-	all := payments.New(3).Draw(6100)
+	all := payments.New(3).Draw(6200)
 	j := newJob(t, 2).OnPayments(2, byTerminal, oneHalfLife, linearKernel, "publish.every: 200ms")
 	j.SendChargebacks(all[:6000], 10, 2)
 	j.SendEvents(all[:6000], 100, 2)
 	workers := startCrew(j, 2)
-	j.SendEvents(all[6000:], 100, 2)
+	j.SendEvents(all[6000:6100], 100, 2)
 	time.Sleep(7 * time.Second) // longer than a stopping helper's patience
 	helper := slices.IndexFunc(workers, func(w *worker) bool { return !w.Has("published") })
 	leader := workers[1-helper]
 	workers[helper].stop()
-	leader.awaitStatus("the leader is alone", func(s monitor.Status) bool { return !s.Shares })
+	j.SendEvents(all[6100:], 100, 2)
+	j.AwaitEvents(len(all))
 	if leader.Has("go on from the last save") {
 		t.Errorf("work is done again:\n%s", leader.Tail())
 	}
