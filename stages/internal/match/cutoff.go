@@ -52,11 +52,11 @@ func (p *progress) cutOff() {
 
 // firstHidden returns the event by which more than the allowed labels lie beyond some time, given
 // how many an event gets. That shows both in the delays so far and in events that are still waiting.
-func (j *join) firstHidden(end, perEvent, allowed float64) int64 {
-	longer := j.Totals.Delays.survival()
+func (p *progress) firstHidden(end, perEvent, allowed float64) int64 {
+	longer := p.Totals.Delays.survival()
 	var expected, unlabelled float64
-	for n, entry := range j.events.All() {
-		state := j.events.State(n)
+	for n, entry := range p.events.All() {
+		state := p.events.State(n)
 		if state >= ledger.Closed {
 			continue
 		}
@@ -69,5 +69,5 @@ func (j *join) firstHidden(end, perEvent, allowed float64) int64 {
 			return n
 		}
 	}
-	return j.events.Next()
+	return p.events.Next()
 }

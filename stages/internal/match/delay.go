@@ -90,7 +90,7 @@ func (t timer) hadUnfit(n int64) bool {
 func (t timer) releaseInOrder() {
 	for oldest := &t.events.deadlines; oldest.Len() > 0 && t.events.State(oldest.First().Entry) != waiting; {
 		if n := oldest.Pop().Entry; t.events.State(n) < ledger.Closed {
-			t.due(n)
+			doubter(t).due(n)
 		}
 	}
 }

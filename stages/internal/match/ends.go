@@ -71,12 +71,12 @@ func (s *Stage) Finish() {
 		switch n := s.events.deadlines.Pop().Entry; {
 		case s.events.State(n) >= ledger.Closed:
 		case s.distrusts():
-			s.withhold(n)
+			doubter{&s.join}.withhold(n)
 		default:
-			s.due(n)
+			doubter{&s.join}.due(n)
 		}
 	}
-	s.judge()
+	doubter{&s.join}.judge()
 	s.giveUpOrphans(never)
 }
 
@@ -91,12 +91,12 @@ func (s *Stage) MakeRoom() error {
 	}
 	for s.events.Open() > limit && len(s.Doubt.Events) > 0 {
 		if n := s.Doubt.shift(); !s.events.isClosed(n) {
-			s.withhold(n)
+			doubter{&s.join}.withhold(n)
 		}
 	}
 	for s.events.Open() > limit && oldest.Next()+s.wait() < s.Clock.Now {
 		if n := oldest.Pop().Entry; s.events.State(n) < ledger.Closed {
-			s.withhold(n)
+			doubter{&s.join}.withhold(n)
 		}
 	}
 	if s.events.Open() <= limit && s.labels.Open() <= limit+lookahead {

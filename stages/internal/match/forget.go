@@ -45,7 +45,7 @@ func (s *Stage) Forget(add func() error) error {
 func (j *join) forgo(n, number int64) {
 	l := j.labels.get(number)
 	j.labels.move(number, closed)
-	if j.spec.Default != nil && j.positive(l) {
+	if j.spec.Default != nil && j.spec.positive(l) {
 		j.events.Move(n, forgone)
 		return
 	}

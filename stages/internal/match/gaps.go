@@ -48,23 +48,23 @@ func (s *Stage) AwaitsLabel(partition int) bool {
 }
 
 // boundGap takes a void, or a label that the watermark has had.
-func (j *join) boundGap(l *event.Label) {
-	g := j.Gaps.of(l.Origin.Partition)
+func (s *Stage) boundGap(l *event.Label) {
+	g := s.Gaps.of(l.Origin.Partition)
 	if g == nil || !g.Open && l.Voids() {
 		return
 	}
 	mistimed := !l.Place.Agrees && !math.IsNaN(l.Place.Vouched)
 	switch {
 	case !g.Open: // a first label from the future, with too few others to show it, is put right by later ones
-		i, _ := j.Watermark.find(g.Partition)
-		g.Until = min(g.Until, j.Watermark.Partitions[i].claimed())
+		i, _ := s.Watermark.find(g.Partition)
+		g.Until = min(g.Until, s.Watermark.Partitions[i].claimed())
 	case !mistimed:
 		g.Until, g.Open = l.Time, false
 	}
 }
 
 // waitedInGap reports whether an event's label may have been in one. A label in the event's own row was not.
-func (j *join) waitedInGap(n int64) bool {
+func (j doubter) waitedInGap(n int64) bool {
 	if len(j.Gaps) == 0 {
 		return false
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/etastream/etastream/internal/feature/encode"
 	"github.com/etastream/etastream/stages/internal/event"
 	"github.com/etastream/etastream/stages/internal/event/cells"
 	"github.com/etastream/etastream/stages/internal/event/ledger"
@@ -30,13 +29,6 @@ func (j *join) emit(kind event.Kind, n int64, time float64, labels cells.Row) {
 	j.spec.Emit(&j.fact)
 }
 
-// prepare starts the look-ups of an id, so that their misses of the cache overlap.
-func (j *join) prepare(id uint64) {
-	j.events.byID.prepare(id)
-	j.labels.byID.prepare(id)
-	j.labels.own.prepare(id)
-}
-
 // wait is a day longer while labels have only dates, since one of the deadline's day may be in time.
 func (j *join) wait() float64 {
 	if j.Dated > 0 {
@@ -51,35 +43,12 @@ func (j *join) inTime(n int64, t float64) bool {
 	return t <= max(e.time, e.place)+j.wait()
 }
 
-func (j *join) sameValue(a, b cells.Row) bool {
-	for k := range j.spec.Labels {
-		x, y := a.Find(k), b.Find(k)
-		if (x.Kind != y.Kind || x.Num != y.Num || x.Str != y.Str) && encode.ClassKey(x) != encode.ClassKey(y) {
-			return false
-		}
-	}
-	return true
-}
-
-// repeats reports whether a label adds nothing to an earlier one. A message that is sent again is no longer delay.
-func (j *join) repeats(l, first event.Label) bool {
-	if j.spec.Delay && l.Voids() == first.Voids() {
-		return l.Time >= first.Time
-	}
-	return j.sameValue(l.Cells, first.Cells)
-}
-
 // value returns what an event is learned with, given its label.
 func (j *join) value(n int64, l label) cells.Row {
 	if j.spec.Delay {
 		return timer{j}.cells(n, l)
 	}
 	return l.Cells
-}
-
-// positive reports whether a label says more than its absence would.
-func (j *join) positive(l label) bool {
-	return j.spec.Default == nil || j.spec.Delay || !j.sameValue(l.Cells, j.spec.Default)
 }
 
 // arrive takes a label whose time has come.
@@ -107,7 +76,7 @@ func (j *join) arrive(number int64) {
 func (j *join) meet(n, number int64, l label) {
 	state, inTime := j.events.State(n), j.inTime(n, l.place)
 	first, labelled := j.labels.byID.find(l.ID.Hash)
-	switch repeats := !labelled || j.repeats(l.Label, j.labels.get(first).Label); {
+	switch repeats := !labelled || j.spec.repeats(l.Label, j.labels.get(first).Label); {
 	case state == waiting && inTime:
 		j.noteArrival(l, hit)
 		j.take(n, number)
@@ -134,7 +103,7 @@ func (j *join) await(number int64, l label) {
 	switch {
 	case !repeat:
 		j.noteArrival(l, stranger)
-	case j.repeats(l.Label, j.labels.get(first).Label):
+	case j.spec.repeats(l.Label, j.labels.get(first).Label):
 		j.Totals.RepeatedLabels++
 		j.labels.move(number, closed)
 		return
@@ -227,7 +196,7 @@ func (j *join) hold(n, number int64) {
 
 func (j *join) countHeld(l label, change int64) {
 	j.held += change
-	if j.positive(l) {
+	if j.spec.positive(l) {
 		j.heldPositives += change
 	}
 }
@@ -277,9 +246,9 @@ func (j *join) release(n int64, now float64) {
 		return
 	}
 	_, l := j.unhold(n, matched)
-	j.Forgot.Thinning = j.Forgot.Thinning && !j.positive(l)
+	j.Forgot.Thinning = j.Forgot.Thinning && !j.spec.positive(l)
 	j.Totals.Matched++
-	j.Rate.note(j.positive(l))
+	j.Rate.note(j.spec.positive(l))
 	j.events.Move(n, matched)
 	j.emit(event.Due, n, now, j.value(n, l))
 }
@@ -318,20 +287,7 @@ func (j *join) makeUp(n int64, deadline float64) {
 	j.emit(event.Due, n, deadline, j.spec.Default)
 }
 
-var (
-	errNoEvent  = errors.New("no event has this label's id, or its event is long past labels.wait")
-	errWithheld = errors.New("the events around this label's may have lost their labels, so none of them is learned")
-)
-
-// withhold drops an event whose label may have been lost. One that has its label goes with
-// its neighbours, or the positives would be learned alone.
-func (j *join) withhold(n int64) {
-	if j.events.State(n) == held {
-		j.refuse(j.takeBack(n), closed, errWithheld)
-	}
-	j.Totals.Withheld++
-	j.drop(n, j.Clock.Now)
-}
+var errNoEvent = errors.New("no event has this label's id, or its event is long past labels.wait")
 
 func (j *join) refuseLate(number, n int64) {
 	l := j.labels.get(number)

@@ -98,10 +98,10 @@ func (s *Stage) bringsNews(n int64, id uint64, own *event.Label) bool {
 		return false
 	}
 	if known, labelled := s.labels.byID.find(id); labelled && s.labels.State(known) != unfit {
-		return !s.repeats(*own, s.labels.get(known).Label)
+		return !s.spec.repeats(*own, s.labels.get(known).Label)
 	}
 	if ahead, labelled := s.labels.own.find(id); labelled {
-		return !s.repeats(*own, s.labels.get(ahead).Label)
+		return !s.spec.repeats(*own, s.labels.get(ahead).Label)
 	}
 	return s.events.State(n) != matched || own.Voids()
 }
@@ -147,7 +147,7 @@ func (s *Stage) enter(id uint64, e *event.Event) {
 	case voids:
 		voider{&s.join}.close(n, from)
 	case e.Label == nil && s.spec.Default != nil && e.Time <= s.Forgotten:
-		s.withhold(n) // its label may have come and gone
+		doubter{&s.join}.withhold(n) // its label may have come and gone
 	case e.Label == nil && !labelCanCome:
 		s.expire(n)
 	case s.spec.Wait < never || e.Label == nil:

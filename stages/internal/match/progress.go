@@ -152,7 +152,7 @@ func (p *progress) takeDeadline(reached float64) bool {
 		return false
 	default:
 		p.events.deadlines.Pop()
-		p.due(turn.Entry)
+		doubter{&p.join}.due(turn.Entry)
 	}
 	return true
 }
@@ -180,4 +180,11 @@ func (p *progress) catchUp() {
 	now := p.Clock.Now
 	p.emit(event.Advanced, 0, now, nil)
 	p.until(math.Nextafter(now, never), p.ripe(now))
+}
+
+// prepare starts the look-ups of an id, so that their misses of the cache overlap.
+func (p *progress) prepare(id uint64) {
+	p.events.byID.prepare(id)
+	p.labels.byID.prepare(id)
+	p.labels.own.prepare(id)
 }

@@ -102,7 +102,7 @@ func missingLabels(j *join) schemas.Trouble {
 	case starved(j) && silentLabels(j).Text == "":
 		t.Grave = true
 		t.Text = fmt.Sprintf("next to no label has come for %s of event time: %s", table.SpellSpan(j.Clock.Now-j.Drought.Since), advice)
-	case doubted > 0 && j.lacking() >= j.Doubt.limit():
+	case doubted > 0 && doubter{j}.lacking() >= j.Doubt.limit():
 		t.Text = fmt.Sprintf("a stretch of %d events has no label, and is not learned with labels.default: check labels.input", doubted)
 	}
 	return t
