@@ -165,6 +165,7 @@ func TestBadTimesAreRejectedAndLeaveTheClock(t *testing.T) {
 func TestAJoinThatMatchesNothingSaysSoAndHandsOverItsLabels(t *testing.T) {
 	r, unmatched := newRig(t, waitingJob("")), 0
 	r.config.OnUnmatched = func(event.Origin, *table.Batch, error) { unmatched++ }
+	r.Chain = New(r.config)
 	var events, labels []row
 	for i := range 200 {
 		events = append(events, row{"id": i, "t": start + float64(i), "a": 1})
