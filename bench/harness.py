@@ -20,6 +20,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT.parent / "shared" / "data"
 STREAMS = DATA.parent / "streams"
+RELEASE = "b7db2d4eaa74149f0b0ebc4080b06464f615ef62"
 
 
 @functools.cache
@@ -38,6 +39,17 @@ def binary() -> str:
     path = str(scratch() / "pipeline")
     subprocess.run(["go", "build", "-o", path, "./cmd/pipeline"], cwd=ROOT, check=True)
     return path
+
+
+@functools.cache
+def released_binary() -> str:
+    """Return a build of the last release, from the repository's history."""
+    tree = scratch() / "release"
+    tree.mkdir()
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
+    subprocess.run(["tar", "-x"], cwd=tree, check=True, input=archive)
+    subprocess.run(["go", "build", "-o", "pipeline", "./cmd/pipeline"], cwd=tree, check=True)
+    return str(tree / "pipeline")
 
 
 @dataclass(frozen=True)
@@ -60,10 +72,12 @@ class Run:
         return float(re.findall(rf"^{name} +(\S+)", self.output.split("test rows")[1], re.MULTILINE)[0])
 
 
-def pipeline(*args: object, cores: int | None = None, variables: Mapping[str, str] | None = None) -> Run:
-    """Run the binary, or stop with its error."""
+def pipeline(
+    *args: object, cores: int | None = None, variables: Mapping[str, str] | None = None, program: str | None = None
+) -> Run:
+    """Run the binary or another build of it, or stop with its error."""
     env = os.environ | ({"GOMAXPROCS": str(cores)} if cores else {}) | dict(variables or {})
-    command = [binary(), *map(str, args)]
+    command = [program or binary(), *map(str, args)]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         start, peak = time.perf_counter(), 0.0
         process = subprocess.Popen(command, stdout=output, stderr=log, env=env)

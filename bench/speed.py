@@ -113,6 +113,23 @@ def reference() -> None:
     )
 
 
+def release() -> None:
+    """From topic to topic, in turns with the last release."""
+    programs = {"this tree": harness.binary(), "the last release": harness.released_binary()}
+
+    def run(program: str) -> Run:
+        job = cluster.job(reference_topic(ROWS), reference_config())
+        return pipeline("run", "-c", job, "--until-end", program=program)
+
+    turns = [{name: run(program) for name, program in programs.items()} for _ in range(5)]
+
+    def row(name: str) -> tuple[object, ...]:
+        runs = [turn[name] for turn in turns]
+        return name, ROWS / median(iter(runs), "cpu").cpu, ROWS / median(iter(runs), "seconds").seconds
+
+    table("Medians of five", ["build", "rows per CPU-second", "rows per second"], map(row, programs))
+
+
 def cores() -> None:
     """On one core and on two, from a file."""
     config = write_config("reference", reference_config())
@@ -181,4 +198,4 @@ def scoring() -> None:
 
 
 if __name__ == "__main__":
-    harness.main(__doc__, reference, cores, memory, features, auto, idle, scoring)
+    harness.main(__doc__, reference, release, cores, memory, features, auto, idle, scoring)
