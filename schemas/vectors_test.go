@@ -80,8 +80,10 @@ type vector struct {
 }
 
 func predictLines(t testing.TB, p *predict.Predictor, input []byte, asks predict.Asks) map[string]any {
-	batches, err := codec.JSON.Decode(context.Background(), input, p.Options(table.Options{}))
+	options := p.Options(table.Options{})
+	batches, err := codec.JSON.Decode(context.Background(), input, options)
 	check(t, err)
+	check(t, options.ShapeAll(batches))
 	result, _, err := p.Ask(batches[0], asks)
 	check(t, err)
 	output := map[string]any{}
