@@ -25,20 +25,27 @@ func ofInput(u *schemas.Update) []schemas.Trouble {
 	return slices.DeleteFunc(slices.Clone(u.Troubles), func(t schemas.Trouble) bool { return t.Kind == schemas.Useless })
 }
 
-func TestLabelsThatCannotBeReadAreATrouble(t *testing.T) {
+// startWithBadLabels returns a running job that has had sound labels, and is then sent one message many times.
+func startWithBadLabels(t *testing.T, draw func(int) []payments.Payment, label string) (*jobtest.Job, *worker) {
+	t.Helper()
 	mostlyArithmetic(t)
-	j, stream := newJob(t, 1, jsonInput).OnPayments(1), payments.New(6)
-	j.SendPayments(stream.Draw(3000), 100, 1)
+	j := newJob(t, 1, jsonInput).OnPayments(1)
+	j.SendPayments(draw(3000), 100, 1)
 	w := startWorker(j, false)
 	j.AwaitEvents(3000)
+	j.Produce(j.Config.Labels.Input, 0, slices.Repeat([]kafka.Record{{Value: []byte(label)}}, 20)...)
+	j.SendEvents(draw(2000), 100, 1) // past the labels that were sent ahead of their time
+	return j, w
+}
+
+func TestLabelsThatCannotBeReadAreATrouble(t *testing.T) {
+	stream := payments.New(6)
+	j, w := startWithBadLabels(t, stream.Draw, `{"payment": 1, "reported": "2024-01-01T01:00:00Z"}`)
 	published := func() bool {
 		u, _ := j.Live()
 		return has(u.Troubles, schemas.LabelsRejected)
 	}
 
-	renamed := kafka.Record{Value: []byte(`{"payment": 1, "reported": "2024-01-01T01:00:00Z"}`)}
-	j.Produce(j.Config.Labels.Input, 0, slices.Repeat([]kafka.Record{renamed}, 20)...)
-	j.SendEvents(stream.Draw(2000), 100, 1) // past the labels that were sent ahead of their time
 	w.awaitStatus("the job is unhealthy", func(s monitor.Status) bool {
 		return strings.Contains(s.Problem, "check labels.id") && strings.Contains(s.Problem, `column "id"`)
 	})
@@ -52,14 +59,7 @@ func TestLabelsThatCannotBeReadAreATrouble(t *testing.T) {
 }
 
 func TestAModelDoesNotQuoteARejectedLabel(t *testing.T) {
-	mostlyArithmetic(t)
-	j, stream := newJob(t, 1, jsonInput).OnPayments(1), payments.New(6)
-	j.SendPayments(stream.Draw(3000), 100, 1)
-	w := startWorker(j, false)
-	j.AwaitEvents(3000)
-	bad := kafka.Record{Value: []byte(`{"id": 1, "reported": "ada@example.com"}`)}
-	j.Produce(j.Config.Labels.Input, 0, slices.Repeat([]kafka.Record{bad}, 20)...)
-	j.SendEvents(stream.Draw(2000), 100, 1)
+	j, w := startWithBadLabels(t, payments.New(6).Draw, `{"id": 1, "reported": "ada@example.com"}`)
 	var u *schemas.Update
 	j.Until("the live model has the trouble", func() bool {
 		u, _ = j.Live()
