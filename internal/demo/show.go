@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/etastream/etastream/internal/demo/payments"
+	"github.com/etastream/etastream/internal/kafka"
 	"github.com/etastream/etastream/internal/kafka/produce"
 	"github.com/etastream/etastream/internal/monitor"
 	"github.com/etastream/etastream/internal/predict"
@@ -37,7 +38,7 @@ func (s *show) play(ctx context.Context, keep bool) error {
 	next := s.stream.Draw(stretch)
 	for line := 0; keep || line < lines; line++ {
 		if line >= lines { // the broker keeps every row, so go gently
-			sleep(ctx, 3*time.Second)
+			kafka.Sleep(ctx, 3*time.Second)
 		}
 		var result tally
 		for range stretchesPerLine {
@@ -55,13 +56,6 @@ func (s *show) play(ctx context.Context, keep bool) error {
 	report.Importance(s.out, s.live.Get().Update)
 	fmt.Fprintln(s.out, "\nNext: 'pipeline demo --write DIR' gives these data and their config, to try the other commands on.")
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 // send returns once the consumer has a model that knows of the payments.
@@ -83,7 +77,7 @@ func (s *show) send(ctx context.Context, some []payments.Payment) error {
 	s.sent += len(some)
 	deadline := time.Now().Add(modelTimeout)
 	for ctx.Err() == nil && !s.covered() && time.Now().Before(deadline) {
-		sleep(ctx, pace)
+		kafka.Sleep(ctx, pace)
 	}
 	return ctx.Err()
 }

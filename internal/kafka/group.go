@@ -123,7 +123,7 @@ func (g *Group) Commit(ctx context.Context, offsets map[int]int64) error {
 			if !staleMember(err) {
 				return err
 			}
-			if !sleep(ctx, 5*minBackoff) {
+			if !Sleep(ctx, 5*minBackoff) {
 				return err
 			}
 		}

@@ -173,7 +173,7 @@ func (w *writer) send(ctx context.Context, partition int, records []Record) (bas
 		}
 	}
 	if wait := time.Until(time.Unix(0, w.throttled.Load())); wait > 0 {
-		sleep(ctx, wait)
+		Sleep(ctx, wait)
 	}
 	client := kafkago.Client{Addr: kafkago.TCP(w.routes.addresses()...), Transport: w.transport, Timeout: w.timeout}
 	res, err := client.Produce(ctx, &kafkago.ProduceRequest{

@@ -62,7 +62,7 @@ func (c *Client) retry(ctx context.Context, op operation, attempt func(context.C
 				c.cfg.Log.Warn("Kafka call failed, retrying", "call", op.what, "error", err)
 			}
 		}
-		sleep(ctx, backoff/2+rand.N(backoff/2))
+		Sleep(ctx, backoff/2+rand.N(backoff/2))
 	}
 	return fmt.Errorf("%s: %w", op.what, faults.interrupted(ctx))
 }
@@ -124,8 +124,8 @@ func (f *faultRun) interrupted(ctx context.Context) error {
 	return fmt.Errorf("%w, %w after: %s", err, ErrAway, f.last.Error())
 }
 
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep reports whether the time has passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true

@@ -3,7 +3,6 @@ package crew
 import (
 	"context"
 	"crypto/rand"
-	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -117,15 +116,5 @@ func (b *board) read(ctx context.Context, partition int, offset int64, take func
 				return err
 			}
 		}
-	}
-}
-
-// pause reports whether the time has passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

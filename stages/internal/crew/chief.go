@@ -60,7 +60,6 @@ func Lead(ctx context.Context, m Muster) *Chief {
 	called := make(chan struct{})
 	ready := sync.OnceFunc(func() { close(called) })
 	c.running.Go(func() {
-		defer ready()
 		for warned := false; ; warned = true {
 			err := c.preside(ready)
 			c.giveUp(err)
@@ -68,7 +67,7 @@ func Lead(ctx context.Context, m Muster) *Chief {
 				c.Log.Warn("kafka.work cannot be used, so this worker does all the work and the others stand by", "cause", err)
 			}
 			ready()
-			if !pause(c.life, recallEvery) {
+			if !kafka.Sleep(c.life, recallEvery) {
 				return
 			}
 		}

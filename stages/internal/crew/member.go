@@ -41,7 +41,7 @@ func Enlist(ctx context.Context, client *kafka.Client, topic string, log *slog.L
 				warned = true
 				log.Warn("kafka.work cannot be used, so this worker stands by", "cause", err)
 			}
-			if !pause(listening, 500*time.Millisecond) {
+			if !kafka.Sleep(listening, 500*time.Millisecond) {
 				return
 			}
 		}
