@@ -165,6 +165,13 @@ func (g *Guard) gradeAll(t *Target, block encode.Rows, f *Finding) (rows [guardB
 
 // sift sets aside what is wild in a block, whose rows have the indices from first on.
 func (g *Guard) sift(t *Target, block encode.Rows, first int, f *Finding) {
+	if reached := g.farthest(t, block); g.allUsual(reached) { // as in most blocks, whose rows then need no grades
+		if slices.Max(reached) > 0 {
+			g.strays = 0
+		}
+		g.follow(reached, block.Len())
+		return
+	}
 	graded, counts := g.gradeAll(t, block, f)
 	if g.isWild(counts) {
 		f.Began = f.Began || g.held.Len() == 0
@@ -178,21 +185,44 @@ func (g *Guard) sift(t *Target, block encode.Rows, first int, f *Finding) {
 		return
 	}
 	worst := g.tolerance(counts)
-	reached := make([]float64, len(g.reach))
+	var aside []int
 	for i := range block.Len() {
 		if graded[i] > worst {
+			aside = append(aside, i)
 			f.Aside = append(f.Aside, first+i)
 			f.Began = true
-			continue
-		}
-		for k, y := range block.Row(i)[t.first:][:t.Labels] {
-			reached[k] = max(reached[k], math.Abs(y-g.centre[k]))
 		}
 	}
+	reached := g.farthest(t, without(block, aside))
 	for k := 0; worst == absurd && k < len(g.reach); k++ {
 		g.reach[k] = max(g.reach[k], reached[k])
 	}
 	g.follow(reached, block.Len())
+}
+
+// farthest returns how far each label gets from its centre.
+func (g *Guard) farthest(t *Target, rows encode.Rows) []float64 {
+	reached := make([]float64, len(g.centre))
+	for k, centre := range g.centre {
+		var most float64
+		for i := t.first + k; i < len(rows.Values); i += rows.Width {
+			if distance := math.Abs(rows.Values[i] - centre); distance > most {
+				most = distance
+			}
+		}
+		reached[k] = most
+	}
+	return reached
+}
+
+// allUsual reports whether labels that get so far are all central or usual.
+func (g *Guard) allUsual(reached []float64) bool {
+	for k, distance := range reached {
+		if distance > farReaches*g.reach[k] {
+			return false
+		}
+	}
+	return true
 }
 
 // isWild reports whether a block is to be held as a whole. Absurd labels among usual ones are not worth that.
