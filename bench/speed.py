@@ -20,6 +20,7 @@ from workload import ROWS, reference_config, reference_rows, reference_tables, r
 
 PEER_ROWS = 400_000
 REPEATS = 3
+TURNS = 30  # of two builds, whose difference is less than that between two runs
 
 
 def median(runs: Iterator[Run], key: str) -> Run:
@@ -115,19 +116,21 @@ def reference() -> None:
 
 def release() -> None:
     """From topic to topic, in turns with the last release."""
-    programs = {"this tree": harness.binary(), "the last release": harness.released_binary()}
+    programs = harness.binary(), harness.released_binary()
 
     def run(program: str) -> Run:
         job = cluster.job(reference_topic(ROWS), reference_config())
         return pipeline("run", "-c", job, "--until-end", program=program)
 
-    turns = [{name: run(program) for name, program in programs.items()} for _ in range(5)]
+    def turn(number: int) -> tuple[float, float]:
+        order = programs if number % 2 else programs[::-1]  # so that neither always comes first
+        runs = {program: run(program) for program in order}
+        ours, released = (runs[program] for program in programs)
+        return released.cpu / ours.cpu, released.seconds / ours.seconds
 
-    def row(name: str) -> tuple[object, ...]:
-        runs = [turn[name] for turn in turns]
-        return name, ROWS / median(iter(runs), "cpu").cpu, ROWS / median(iter(runs), "seconds").seconds
-
-    table("Medians of five", ["build", "rows per CPU-second", "rows per second"], map(row, programs))
+    quartiles = np.quantile([turn(number) for number in range(TURNS)], (0.25, 0.5, 0.75), axis=0)
+    rows = [("rows per CPU-second", *quartiles[:, 0]), ("rows per second", *quartiles[:, 1])]
+    table(f"Over the last release, in {TURNS} turns", ["", "first quartile", "median", "third quartile"], rows)
 
 
 def cores() -> None:
