@@ -143,7 +143,7 @@ func (l *Learner) add(b *table.Batch, source string, kept func(row int)) (out Ou
 			return out, err
 		}
 	}
-	backlog := l.backlogFor(b)
+	backlog := l.trainer.backlogFor(b)
 	err = l.intake.Fill(b, &out, intake.Hooks{
 		Admit: l.trainer.addClass,
 		Kept:  kept,
@@ -151,19 +151,6 @@ func (l *Learner) add(b *table.Batch, source string, kept func(row int)) (out Ou
 		Widen: l.trainer.policy.widener(l.trainer),
 	})
 	return out, err
-}
-
-// backlogFor returns how many rows may gather behind an overdue basis while a batch is read.
-func (l *Learner) backlogFor(b *table.Batch) int {
-	backlog := l.spec.Judge.backlog()
-	if backlog == 0 || l.trainer.renewal.build == nil {
-		return 0
-	}
-	// A new class or column changes how rows are learned, so those before it cannot wait.
-	if l.intake.Target.MayAddClass(b) || l.intake.MayAdopt(b) {
-		return 0
-	}
-	return backlog
 }
 
 // start ends the warm-up and orders the first basis. Unless forced, the warm-up may

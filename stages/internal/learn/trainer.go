@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/etastream/etastream/internal/feature/encode"
+	"github.com/etastream/etastream/internal/table"
 	"github.com/etastream/etastream/stages/internal/learn/intake"
 	"github.com/etastream/etastream/stages/internal/learn/race"
 )
@@ -133,6 +134,19 @@ func (t *trainer) drift(ago int) {
 	if !math.IsInf(m.spec.MKL.HalfLife, 1) {
 		t.policy.noteRise(&t.renewal, max(m.seen-int64(ago), m.from+1))
 	}
+}
+
+// backlogFor returns how many rows may gather behind an overdue basis while a batch is read.
+func (t *trainer) backlogFor(b *table.Batch) int {
+	backlog := t.judge.backlog()
+	if backlog == 0 || t.renewal.build == nil {
+		return 0
+	}
+	// A new class or column changes how rows are learned, so those before it cannot wait.
+	if in := t.model.intake; in.MayAddClass(b) || in.MayAdopt(b) {
+		return 0
+	}
+	return backlog
 }
 
 // takeUp waits for the basis that is due, if one is. Only the first can fail.

@@ -205,7 +205,7 @@ func (in *Intake) take(b *table.Batch, first int, out *Outcome, hooks Hooks) err
 	if err != nil {
 		return err
 	}
-	labels, err := in.Target.labelColumns(b)
+	labels, err := newLabelReader(&in.Target, b)
 	if err != nil {
 		return err
 	}
@@ -216,7 +216,7 @@ func (in *Intake) take(b *table.Batch, first int, out *Outcome, hooks Hooks) err
 			fault = faults[i]
 		}
 		if fault == nil {
-			fault = in.Target.readLabels(rows.Values[i*rows.Width+in.Layout.Width:], labels, i, hooks.Admit)
+			fault = labels.read(rows.Values[i*rows.Width+in.Layout.Width:], i, hooks.Admit)
 		}
 		in.count(fault)
 		if fault != nil {

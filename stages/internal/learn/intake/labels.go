@@ -86,45 +86,47 @@ func (t *Target) read(dst *float64, name string, c table.Cell) (fault *encode.Fa
 	return cmp.Or(fault, unknownClass(name, c))
 }
 
-// labelColumns is a batch's labels and weight.
-type labelColumns struct {
+// labelReader reads a batch's labels and weight.
+type labelReader struct {
+	target *Target
 	labels []*table.Column
 	weight *table.Column
 	plain  []float64 // the one numeric label, if that is all there is to read
 	least  float64   // that it may be
 }
 
-func (t *Target) labelColumns(b *table.Batch) (c *labelColumns, err error) {
+func newLabelReader(t *Target, b *table.Batch) (r *labelReader, err error) {
 	data := &t.spec.Data
-	c = &labelColumns{labels: make([]*table.Column, len(data.Labels)), least: t.spec.leastLabel()}
+	r = &labelReader{target: t, labels: make([]*table.Column, len(data.Labels)), least: t.spec.leastLabel()}
 	for k, name := range data.Labels {
-		if c.labels[k], err = encode.Column(b, name); err != nil {
+		if r.labels[k], err = encode.Column(b, name); err != nil {
 			return nil, err
 		}
 	}
 	if data.Weight != "" {
-		c.weight, err = encode.Column(b, data.Weight)
-	} else if t.Classes == nil && len(c.labels) == 1 {
-		c.plain = c.labels[0].Floats()
+		r.weight, err = encode.Column(b, data.Weight)
+	} else if t.Classes == nil && len(r.labels) == 1 {
+		r.plain = r.labels[0].Floats()
 	}
-	return c, err
+	return r, err
 }
 
-// readLabels fills the slots that follow a row's fields. A class that is new is
+// read fills the slots that follow a row's fields. A class that is new is
 // put to admit, unless the config lists the classes or there is no room.
-func (t *Target) readLabels(slots []float64, c *labelColumns, i int, admit Admit) (fault *encode.Fault) {
+func (r *labelReader) read(slots []float64, i int, admit Admit) (fault *encode.Fault) {
+	t := r.target
 	slots[t.Labels] = 1
-	if c.plain != nil && c.plain[i] >= c.least && c.plain[i] <= math.MaxFloat32 {
-		slots[0] = c.plain[i]
+	if r.plain != nil && r.plain[i] >= r.least && r.plain[i] <= math.MaxFloat32 {
+		slots[0] = r.plain[i]
 		return nil
 	}
-	if c.weight != nil {
-		slots[t.Labels], fault = readWeight(c.weight.Name, c.weight.At(i))
+	if r.weight != nil {
+		slots[t.Labels], fault = readWeight(r.weight.Name, r.weight.At(i))
 		if fault != nil {
 			return fault
 		}
 	}
-	for k, column := range c.labels {
+	for k, column := range r.labels {
 		cell := column.At(i)
 		fault = t.read(&slots[k], column.Name, cell)
 		if fault != nil && fault.Reason == encode.UnknownClass && t.open() {
@@ -139,16 +141,18 @@ func (t *Target) readLabels(slots []float64, c *labelColumns, i int, admit Admit
 	return nil
 }
 
-func (t *Target) open() bool { return t.Classes != nil && !t.Closed && len(t.Classes) < t.classLimit() }
+func (t *Target) open() bool {
+	return t.Classes != nil && !t.Closed && len(t.Classes) < classLimit(t.LossName)
+}
 
 // MayAddClass reports whether a batch has a label that would become a new class.
-func (t *Target) MayAddClass(b *table.Batch) bool {
-	labels := b.Column(t.spec.Data.Labels[0])
-	if labels == nil || !t.open() {
+func (in *Intake) MayAddClass(b *table.Batch) bool {
+	labels := b.Column(in.spec.Data.Labels[0])
+	if labels == nil || !in.Target.open() {
 		return false
 	}
 	for i := range b.Rows {
-		if t.IsNew(labels.At(i)) {
+		if in.Target.IsNew(labels.At(i)) {
 			return true
 		}
 	}

@@ -114,9 +114,9 @@ func chooseTarget(spec *Spec, rows []rawRow) (Target, error) {
 	}
 	t.Keys = encode.ClassKeys(t.Classes)
 	t.Sums = make([]float64, len(t.Classes))
-	if len(t.Classes) > t.classLimit() {
+	if len(t.Classes) > classLimit(t.LossName) {
 		return t, fmt.Errorf("label %q has %d classes, and %s loss takes at most %d: list the wanted ones in data.classes, or set data.task to regression",
-			data.Labels[0], len(t.Classes), t.LossName, t.classLimit())
+			data.Labels[0], len(t.Classes), t.LossName, classLimit(t.LossName))
 	}
 	return t, nil
 }
@@ -159,8 +159,8 @@ func isNumber(c table.Cell) bool {
 	return fault == nil
 }
 
-func (t *Target) classLimit() int {
-	if family.TraitsOf(t.LossName).Binary {
+func classLimit(loss string) int {
+	if family.TraitsOf(loss).Binary {
 		return 2
 	}
 	return MaxClasses
