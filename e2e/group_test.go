@@ -29,7 +29,7 @@ type fleet struct {
 // feed sends a message to every partition.
 func (f *fleet) feed() {
 	for p := range partitions {
-		f.Send(p, f.Arrow(jobtest.Draw(uint64(f.sent), messageRows, jobtest.Usual)))
+		f.Send(p, jobtest.Arrow(f, jobtest.Draw(uint64(f.sent), messageRows, jobtest.Usual)))
 		f.sent++
 	}
 }

@@ -97,7 +97,7 @@ func TestKillsAndBrokerRestartsLoseNothing(t *testing.T) {
 			t.Fatal("the workers get to no drift, or to no change of basis")
 		}
 		for saved, _ := state.saved(); sent < saved+backlog; sent++ {
-			j.Send(0, j.Arrow(changingMessage(sent)))
+			j.Send(0, jobtest.Arrow(j, changingMessage(sent)))
 		}
 		w := startWorker(j)
 		w.await(t, []string{"leading", "published", "published"}[random.IntN(3)], 0)
@@ -105,7 +105,7 @@ func TestKillsAndBrokerRestartsLoseNothing(t *testing.T) {
 			broker.Stop()
 			published := strings.Count(w.String(), "published")
 			broker.Restart()
-			j.Send(0, j.Arrow(changingMessage(sent)))
+			j.Send(0, jobtest.Arrow(j, changingMessage(sent)))
 			sent, restarts = sent+1, restarts+1
 			w.await(t, "published", published)
 		}

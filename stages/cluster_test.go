@@ -83,7 +83,7 @@ func TestACompactedScoresTopicNeedsKeys(t *testing.T) {
 	wantFailure(t, stages.Check(j.Context(), j.Config, io.Discard, slog.New(slog.DiscardHandler)), "score.output", "compacted")
 	wantFailure(t, startWorker(j, true).wait(), "score.output", "compacted")
 
-	j.Produce(j.Config.Kafka.Input, 0, kafka.Record{Key: []byte("k"), Value: j.Arrow(usualRows(2, 500))})
+	j.Produce(j.Config.Kafka.Input, 0, kafka.Record{Key: []byte("k"), Value: jobtest.Arrow(j, usualRows(2, 500))})
 	runToEnd(j)
 	var keys []string
 	for _, r := range j.Read(j.Config.Score.Output) {

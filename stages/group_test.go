@@ -60,7 +60,7 @@ func TestWorkersShareRowsAndRejects(t *testing.T) {
 	spread(j, usualRows(1, 2*youth))
 	leader, helper := startPair(j)
 	spread(j, usualRows(2, 20000))
-	j.Send(1, []byte("garbage"), j.Arrow([]jobtest.Row{{A: math.Inf(1)}, {}}))
+	j.Send(1, []byte("garbage"), jobtest.Arrow(j, []jobtest.Row{{A: math.Inf(1)}, {}}))
 	j.AwaitRows(2*youth + 20001)
 	helper.await("message rejected")
 	leader.awaitStatus("the helper's rejects count", func(s monitor.Status) bool {

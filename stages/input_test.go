@@ -131,7 +131,7 @@ func TestAJobWithoutLabelsIsNotHealthy(t *testing.T) {
 
 func TestAStrayColumnInTheWarmupIsNotCompulsory(t *testing.T) {
 	j, rows := newJob(t, 1, "kernels: [{type: linear}]"), usualRows(1, 1002)
-	b := j.Batch(rows[:2])
+	b := jobtest.Batch(j, rows[:2])
 	j.Must(b.Add("debug", table.NumberCell(1)))
 	message, err := codec.Arrow.Encode(b)
 	j.Must(err)

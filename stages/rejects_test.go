@@ -79,9 +79,9 @@ func TestRejectsCarryTheirOriginAndReason(t *testing.T) {
 		reason string
 	}{
 		{[]byte("a,b,y\n1,2,3\n"), "Arrow"},
-		{j.Arrow(usualRows(2, 5), "a", "y"), `"b"`},
-		{j.Arrow(usualRows(2, 5), "a", "b"), `"y"`},
-		{j.Arrow([]jobtest.Row{{A: math.Inf(1)}}), "every row"},
+		{jobtest.Arrow(j, usualRows(2, 5), "a", "y"), `"b"`},
+		{jobtest.Arrow(j, usualRows(2, 5), "a", "b"), `"y"`},
+		{jobtest.Arrow(j, []jobtest.Row{{A: math.Inf(1)}}), "every row"},
 		{large, "Arrow"},
 	}
 	for _, m := range bad {

@@ -86,7 +86,7 @@ func TestStartOnAnEmptyTopic(t *testing.T) {
 	w := startWorker(j, false)
 	w.await("leading")
 	rows := usualRows(1, 10)
-	j.Send(0, arrowStream(j, nil), nil, j.Arrow(rows[:5]), j.Arrow(rows[5:], "y", "b", "a"))
+	j.Send(0, arrowStream(j, nil), nil, jobtest.Arrow(j, rows[:5]), jobtest.Arrow(j, rows[5:], "y", "b", "a"))
 	j.WantSame(j.AwaitRows(10), calmModel(j, rows))
 	j.Until("offset 4 is committed", func() bool {
 		offsets, err := j.Client.Committed(t.Context(), j.Config.Kafka.Group, j.Config.Kafka.Input)
@@ -107,7 +107,7 @@ func TestAMissingInputIsAwaitedAndNeverCreated(t *testing.T) {
 	producer, err := produce.New(t.Context(), j.Config, new(jobtest.Log).Logger())
 	j.Must(err)
 	defer producer.Close()
-	j.Must(producer.Send(t.Context(), j.Batch(usualRows(1, 2500))))
+	j.Must(producer.Send(t.Context(), jobtest.Batch(j, usualRows(1, 2500))))
 	j.AwaitRows(2500)
 }
 
@@ -118,7 +118,7 @@ func TestJSONGivesTheModelOfArrow(t *testing.T) {
 	for _, r := range rows[:100] {
 		objects = append(objects, fmt.Appendf(nil, `{"a": %v, "b": %v, "y": %v}`, r.A, r.B, r.Y))
 	}
-	lines, err := codec.JSON.Encode(j.Batch(rows[100:]))
+	lines, err := codec.JSON.Encode(jobtest.Batch(j, rows[100:]))
 	j.Must(err)
 	j.Send(0, append(objects, lines)...)
 	runToEnd(j)
@@ -134,7 +134,7 @@ func TestAbortedRowsAreNotLearned(t *testing.T) {
 	peer := j.Peer(kgo.TransactionalID(j.Config.Name))
 	send := func(rows []jobtest.Row, how kgo.TransactionEndTry) {
 		j.Must(peer.BeginTransaction())
-		j.Must(peer.ProduceSync(t.Context(), kgo.SliceRecord(j.Arrow(rows))).FirstErr())
+		j.Must(peer.ProduceSync(t.Context(), kgo.SliceRecord(jobtest.Arrow(j, rows))).FirstErr())
 		j.Must(peer.EndTransaction(t.Context(), how))
 	}
 	rows := usualRows(1, 600)
@@ -153,8 +153,8 @@ func TestCompactedInput(t *testing.T) {
 	j := newJob(t, 0)
 	input := j.Config.Kafka.Input
 	j.CreateCompactable(input)
-	rows, old := usualRows(1, 600), j.Arrow(jobtest.Draw(2, 50, jobtest.Flipped))
-	for i, value := range [][]byte{old, j.Arrow(rows[:300]), old, old, j.Arrow(rows[300:])} {
+	rows, old := usualRows(1, 600), jobtest.Arrow(j, jobtest.Draw(2, 50, jobtest.Flipped))
+	for i, value := range [][]byte{old, jobtest.Arrow(j, rows[:300]), old, old, jobtest.Arrow(j, rows[300:])} {
 		j.Produce(input, 0, kafka.Record{Key: []byte{byte(min(i/2, 1))}, Value: value})
 	}
 	j.Compact(input)

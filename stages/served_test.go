@@ -44,7 +44,7 @@ func TestAnInlineScoreIsThatOfTheVersionItNames(t *testing.T) {
 		j.Must(err)
 		p, err := predict.Open(file)
 		j.Must(err)
-		want, _, err := p.Batch(j.Batch(rows))
+		want, _, err := p.Batch(jobtest.Batch(j, rows))
 		j.Must(err)
 		for _, i := range ids {
 			if !near(*scores[i].Score, want[i], 1e-5) {

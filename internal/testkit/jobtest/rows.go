@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"testing"
 
 	"github.com/etastream/etastream/internal/codec"
 	"github.com/etastream/etastream/internal/table"
@@ -36,8 +37,8 @@ func Draw(seed uint64, n int, law Law) []Row {
 }
 
 // Batch returns the named columns of rows, by default all.
-func (j *Job) Batch(rows []Row, names ...string) *table.Batch {
-	j.Helper()
+func Batch(t testing.TB, rows []Row, names ...string) *table.Batch {
+	t.Helper()
 	if names == nil {
 		names = []string{"a", "b", "y"}
 	}
@@ -52,15 +53,19 @@ func (j *Job) Batch(rows []Row, names ...string) *table.Batch {
 		columns = append(columns, table.Numbers(name, values[name]))
 	}
 	b, err := table.NewBatch(columns...)
-	j.Must(err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	return b
 }
 
 // Arrow returns one message with the named columns of rows, by default all.
-func (j *Job) Arrow(rows []Row, names ...string) []byte {
-	j.Helper()
-	value, err := codec.Arrow.Encode(j.Batch(rows, names...))
-	j.Must(err)
+func Arrow(t testing.TB, rows []Row, names ...string) []byte {
+	t.Helper()
+	value, err := codec.Arrow.Encode(Batch(t, rows, names...))
+	if err != nil {
+		t.Fatal(err)
+	}
 	return value
 }
 
@@ -69,7 +74,7 @@ func (j *Job) SendRows(partition int, rows []Row, size int) {
 	j.Helper()
 	var values [][]byte
 	for chunk := range slices.Chunk(rows, size) {
-		values = append(values, j.Arrow(chunk))
+		values = append(values, Arrow(j, chunk))
 	}
 	j.Send(partition, values...)
 }
