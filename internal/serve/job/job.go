@@ -144,10 +144,7 @@ func (j *job) followModels(ctx context.Context, newest *live.Holder) error {
 		if errors.Is(err, kafka.ErrNoTopic) { // the job has yet to start, or is being reset
 			waiting()
 			cursor.Offset = 0
-			select {
-			case <-ctx.Done():
-			case <-time.After(kafka.ReadWait):
-			}
+			kafka.Sleep(ctx, kafka.ReadWait)
 			continue
 		} else if err != nil {
 			return err

@@ -122,10 +122,8 @@ func (in *Input) await(ctx context.Context, s *stream, key, format string, from 
 		case tries%100 == 0:
 			in.log.Warn("waiting for the input topic, which does not exist; is "+key+" right?", "topic", s.name)
 		}
-		select {
-		case <-ctx.Done():
+		if !kafka.Sleep(ctx, 200*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }
