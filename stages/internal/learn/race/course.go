@@ -154,7 +154,7 @@ func (c Course) damped(b mkl.Batch, scores []float32, level, times float64) []fl
 	return losses
 }
 
-// Sum adds in float64, four at a time so that no addition waits for the one before.
+// Sum adds in float64, four at a time so that fewer additions wait for each other.
 func Sum(values []float32) (total float64) {
 	for ; len(values) >= 4; values = values[4:] {
 		total += (float64(values[0]) + float64(values[1])) + (float64(values[2]) + float64(values[3]))
